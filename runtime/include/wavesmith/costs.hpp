@@ -3,6 +3,7 @@
 
 #include <array>
 #include <cstdint>
+#include <span>
 #include <string_view>
 
 #include "wavesmith/access.hpp"
@@ -40,6 +41,6 @@ struct Cost {
 const ChipModel& chip_model(const Chip& chip);
 
 // For a resolved instruction and its accesses().
-Cost cost_of(const Target& target, const Instruction& instruction, const Accesses& used);
+Cost cost_of(const Target& target, const Instruction& instruction, std::span<const Access> used);
 
 }  // namespace wavesmith

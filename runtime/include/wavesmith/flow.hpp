@@ -47,9 +47,13 @@ struct Prologue {
   uint32_t end = 0;
 };
 
+class Facts;
+
 class ControlFlow {
  public:
   explicit ControlFlow(const Program& program);
+  // For the runtime's own stages.
+  explicit ControlFlow(const Facts& facts);
 
   [[nodiscard]] std::span<const Block> blocks() const { return blocks_; }
   // In the order of their heads.
@@ -66,7 +70,7 @@ class ControlFlow {
 
  private:
   void pin(const Program& program, std::vector<std::pair<uint32_t, uint32_t>> spans);
-  void cut(const Program& program, const std::vector<bool>& starts);
+  void cut(const Facts& facts, const std::vector<bool>& starts);
   void find_loops();
 
   std::vector<Kernel> kernels_;

@@ -51,7 +51,14 @@ struct Operand {
   [[nodiscard]] constexpr Operand with(Flag flag) const {
     return {value, kind, uint8_t(flags | flag), count, modifier};
   }
-  friend constexpr bool operator==(const Operand&, const Operand&) = default;
+  // All but the value, as one word.
+  [[nodiscard]] constexpr uint32_t shape() const {
+    return static_cast<uint32_t>(kind) | uint32_t{flags} << 8U | uint32_t{count} << 16U |
+           static_cast<uint32_t>(modifier) << 24U;
+  }
+  friend constexpr bool operator==(const Operand& a, const Operand& b) {
+    return a.value == b.value && a.shape() == b.shape();
+  }
 };
 #pragma pack(pop)
 static_assert(sizeof(Operand) == 12);

@@ -96,6 +96,7 @@ class Program {
   // Copies what the note's views refer to, and gives the number for Instruction::note.
   uint32_t add_note(const Note& note);
   [[nodiscard]] Note note(const Instruction& instruction) const;
+  [[nodiscard]] std::span<const MemoryToken> tokens(const Instruction& instruction) const;
 
   SymbolId symbol(std::string_view name);
   [[nodiscard]] size_t symbol_count() const;

@@ -94,7 +94,7 @@ uint64_t fingerprint(const Instruction& instruction, uint32_t assignments) {
   uint64_t hash = mix(uint64_t{assignments} << 32 | 1, static_cast<uint64_t>(instruction.mnemonic) << 16 |
                                                            static_cast<uint64_t>(instruction.suffix) << 8);
   for (const Operand& operand : instruction.operands) {
-    hash = mix(mix(hash, std::bit_cast<std::array<uint32_t, 3>>(operand)[2]), operand.value);
+    hash = mix(mix(hash, operand.shape()), operand.value);
   }
   return hash;
 }
@@ -230,10 +230,14 @@ uint32_t Program::add_note(const Note& note) {
 
 Note Program::note(const Instruction& instruction) const {
   const StoredNote& stored = data_->notes[instruction.note];
-  Note note{stored.spelled(), without_marks(stored.after()), {}, stored.line, data_->sources[stored.source].name};
-  if (const auto found = data_->tokens.find(instruction.note); found != data_->tokens.end())
-    note.tokens = found->second;
-  return note;
+  return {stored.spelled(), without_marks(stored.after()), tokens(instruction), stored.line,
+          data_->sources[stored.source].name};
+}
+
+std::span<const MemoryToken> Program::tokens(const Instruction& instruction) const {
+  if (data_->tokens.empty()) return {};
+  const auto found = data_->tokens.find(instruction.note);
+  return found != data_->tokens.end() ? found->second : std::span<const MemoryToken>();
 }
 
 SymbolId Program::symbol(std::string_view name) { return data_->symbols.intern(name); }

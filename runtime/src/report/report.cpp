@@ -150,8 +150,9 @@ template <typename Visit>
 void for_each_loop(const Program& source, bool keep_order, Visit visit) {
   Program program = scheduled(source, {keep_order});
   number_logically(program);
-  const ControlFlow flow(program);
-  GraphBuilder builder(program, flow);
+  const Facts facts(program);
+  const ControlFlow flow(facts);
+  GraphBuilder builder(facts, flow);
   for (const Stretch& stretch : stretches(flow)) {
     if (stretch.loop) visit(program, builder.build(stretch));
   }

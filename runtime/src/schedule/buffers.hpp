@@ -4,9 +4,7 @@
 #include <bit>
 #include <cstdint>
 
-#include "wavesmith/access.hpp"
-#include "wavesmith/program.hpp"
-#include "wavesmith/waits.hpp"
+#include "waits/facts.hpp"
 
 namespace wavesmith {
 
@@ -23,7 +21,7 @@ constexpr Location kAllLocations = kFirstMemory + kSpaces * kBuffersApart;
 
 class Buffers {
  public:
-  explicit Buffers(const Program& program);
+  explicit Buffers(const Facts& facts);
 
   // What a memory access may touch, or a barrier fences. With no tokens, that is everything.
   [[nodiscard]] BufferSet of(const Instruction& instruction) const;

@@ -10,7 +10,7 @@ namespace wavesmith {
 namespace {
 
 // A copy straight to LDS names no data register, and moves one dword.
-unsigned dwords_moved(const Accesses& used) {
+unsigned dwords_moved(std::span<const Access> used) {
   unsigned dwords = 0;
   for (const Access& access : used) {
     if (access.role == Role::Dst || access.role == Role::Data || access.role == Role::Data1) dwords += access.count;
@@ -18,7 +18,8 @@ unsigned dwords_moved(const Accesses& used) {
   return std::max(dwords, 1U);
 }
 
-unsigned busy_cycles(const Target& target, const Instruction& instruction, const Accesses& used, const CostRow& row) {
+unsigned busy_cycles(const Target& target, const Instruction& instruction, std::span<const Access> used,
+                     const CostRow& row) {
   if (is_memory(row.pipe)) {
     const unsigned sharers = chip_model(*target.chip).pipes[static_cast<size_t>(row.pipe)].shared_by;
     const unsigned transfer =
@@ -42,7 +43,7 @@ std::string_view name_of(Pipe pipe) {
 
 const ChipModel& chip_model(const Chip& chip) { return cost_table(chip).model; }
 
-Cost cost_of(const Target& target, const Instruction& instruction, const Accesses& used) {
+Cost cost_of(const Target& target, const Instruction& instruction, std::span<const Access> used) {
   const CostTable& table = cost_table(*target.chip);
   const CostRow& row = table.rows[table.row_by_opcode[instruction.opcode]];
   const auto busy = static_cast<uint16_t>(busy_cycles(target, instruction, used, row));

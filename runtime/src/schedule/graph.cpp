@@ -3,6 +3,7 @@
 #include <bit>
 #include <utility>
 
+#include "waits/needs.hpp"
 #include "waits/opaque.hpp"
 #include "wavesmith/names.hpp"
 
@@ -44,18 +45,17 @@ size_t first_from(const std::vector<Obligation>& obligations, uint32_t index) {
 }
 
 // A wait that lets some operations stay in flight means what it did only while they keep their order.
-CounterSet counted_on(const Program& program, const Obligations& obligations) {
+CounterSet counted_on(const Facts& facts, const Obligations& obligations) {
   // Code that runs on past a fragment's end may hold any wait.
-  const uint32_t end = end_of_code(program);
-  if (end != 0 && !leaves_block(opcode_of(program.target(), program.code[end - 1]))) return UINT16_MAX;
+  const uint32_t end = end_of_code(facts.program);
+  if (end != 0 && !leaves_block(facts.opcode(end - 1))) return UINT16_MAX;
   CounterSet counters = 0;
   for (const Obligations::Inherited& wait : obligations.inherited)
     counters |= wait.staying == 0 ? 0 : 1U << wait.counter;
-  for (const Instruction& instruction : program.code) {
-    if (!program.target().chip->opcodes[instruction.opcode].is(Trait::wait)) continue;
-    const Wait wait = wait_of(program.target(), instruction);
-    for_each_bit(named_counters(program.target(), instruction, wait),
-                 [&](unsigned counter) { counters |= wait.counts[counter] == 0 ? 0 : 1U << counter; });
+  for (uint32_t index = 0; index < facts.size(); ++index) {
+    if (!facts.opcode(index).is(Trait::wait)) continue;
+    for_each_bit(facts.named(index),
+                 [&](unsigned counter) { counters |= facts.wait(index).counts[counter] == 0 ? 0 : 1U << counter; });
   }
   return counters;
 }
@@ -80,18 +80,18 @@ std::vector<Stretch> stretches(const ControlFlow& flow) {
   return found;
 }
 
-GraphBuilder::GraphBuilder(const Program& program, const ControlFlow& flow, const Obligations& obligations,
-                           const HazardDistances* hazards)
-    : program_(program),
+GraphBuilder::GraphBuilder(const Facts& facts, const ControlFlow& flow, const Obligations& obligations, Hazards hazards)
+    : facts_(facts),
+      program_(facts.program),
       flow_(flow),
-      buffers_(program),
+      buffers_(facts),
       hazards_(hazards),
       completions_(by_place(obligations.completions)),
       inherited_(by_place(obligations.inherited)),
-      near_raw_code_(near_raw_code(program)),
-      starts_block_(program.code.size() + 1),
-      completed_in_block_(program.code.size()),
-      counted_on_(counted_on(program, obligations)) {
+      near_raw_code_(near_raw_code(facts)),
+      starts_block_(facts.size() + 1),
+      completed_in_block_(facts.size()),
+      counted_on_(counted_on(facts, obligations)) {
   for (const auto& completion : completions_) completed_in_block_[completion.operation] = true;
   for (const Block& block : flow.blocks()) starts_block_[block.begin] = true;
 }
@@ -127,15 +127,15 @@ void GraphBuilder::add_node() {
   Node& node = graph_.nodes[current_];
   take_obligations();
   if (instruction.is_machine()) {
-    const Opcode& opcode = target.chip->opcodes[instruction.opcode];
-    const Accesses used = accesses(target, instruction);
+    const Opcode& opcode = facts_.opcode(index);
+    const std::span<const Access> used = facts_.accesses(index);
     node = priced(cost_of(target, instruction, used), chip_model(*target.chip), opcode);
     node.fixed |= instruction.opcode == 0 || flow_.pinned(index) || near_raw_code_[index];
     node.first_input = static_cast<uint32_t>(graph_.edges.size());
     add_registers(opcode, used);
-    if (is_memory(node.pipe) || opcode.is(Trait::load) || opcode.is(Trait::store)) add_memory(instruction);
+    if (is_memory(node.pipe) || opcode.is(Trait::load) || opcode.is(Trait::store)) add_memory(index);
     if (opcode.is(Trait::matrix) && buffers_.reuses_operands()) write(kReuseLocation, order_only);
-    if (node.wait) add_wait(instruction);
+    if (node.wait) add_wait(facts_.wait(index));
     if (opcode.is(Trait::barrier)) add_barrier(instruction);
     if (opcode.is(Trait::barrier) || opcode.is(Trait::anchor)) await_owed();
     finish_inputs();
@@ -143,7 +143,7 @@ void GraphBuilder::add_node() {
   if (node.fixed) region_ = current_ + 1;
 }
 
-void GraphBuilder::add_registers(const Opcode& opcode, const Accesses& used) {
+void GraphBuilder::add_registers(const Opcode& opcode, std::span<const Access> used) {
   const Pipe pipe = graph_.nodes[current_].pipe;
   const Half data_half = opcode.is(Trait::low_half)    ? Half::Low
                          : opcode.is(Trait::high_half) ? Half::High
@@ -185,9 +185,9 @@ void GraphBuilder::add_registers(const Opcode& opcode, const Accesses& used) {
   }
 }
 
-void GraphBuilder::add_memory(const Instruction& instruction) {
-  const MemoryUse use = memory_use(program_.target(), instruction);
-  const BufferSet buffers = buffers_.of(instruction);
+void GraphBuilder::add_memory(uint32_t index) {
+  const MemoryUse use = facts_.behaviour(index).memory;
+  const BufferSet buffers = buffers_.of(program_.code[index]);
   graph_.nodes[current_].counters = use.counters;
   graph_.nodes[current_].unordered = use.unordered;
   for_each_buffer(use.reads, buffers, [&](Location location) {
@@ -209,7 +209,7 @@ void GraphBuilder::add_memory(const Instruction& instruction) {
   if (graph_.nodes[current_].pipe == Pipe::Memory) {
     depend(std::exchange(last_vector_access_, current_), Edge::Kind::Order);
   }
-  const bool outlives_block = !completed_in_block_[graph_.stretch.begin + current_];
+  const bool outlives_block = !completed_in_block_[index];
   for (unsigned left = use.counters; left != 0; left &= left - 1) {
     const int counter = std::countr_zero(left);
     counted_[counter].push_back({current_, trip_});
@@ -231,8 +231,7 @@ void GraphBuilder::add_barrier(const Instruction& instruction) {
   });
 }
 
-void GraphBuilder::add_wait(const Instruction& instruction) {
-  const Wait wait = wait_of(program_.target(), instruction);
+void GraphBuilder::add_wait(const Wait& wait) {
   for (size_t counter = 0; counter < kMaxCounters; ++counter) {
     const auto& operations = counted_[counter];
     if (wait.counts[counter] != Wait::kAny && wait.counts[counter] < operations.size()) {
@@ -266,9 +265,9 @@ void GraphBuilder::take_obligations() {
 }
 
 void GraphBuilder::require_complete(Instance operation) {
-  const Instruction& instruction = program_.code[graph_.stretch.begin + operation.node];
-  const MemoryUse use = memory_use(program_.target(), instruction);
-  const Completed completed{operation, buffers_.of(instruction), use};
+  const uint32_t index = graph_.stretch.begin + operation.node;
+  const MemoryUse use = facts_.behaviour(index).memory;
+  const Completed completed{operation, buffers_.of(program_.code[index]), use};
   owed_.push_back(operation);
   for (unsigned space = 0; space < kSpaces; ++space) {
     if ((use.reads >> space & 1U) != 0) completed_read_[space] = completed;
@@ -288,8 +287,8 @@ void GraphBuilder::finish_inputs() {
   for (uint32_t i = kept; i < graph_.edges.size(); ++i) {
     Edge edge = graph_.edges[i];
     edge_from_[edge.from] = kEnd;
-    if (hazards_ != nullptr)
-      edge.wait_states = static_cast<uint8_t>(hazards_->between(begin + edge.from, begin + current_));
+    if (hazards_ == kWithHazards)
+      edge.wait_states = static_cast<uint8_t>(hazard_distance(facts_, begin + edge.from, begin + current_));
     const bool same_region = edge.from >= region_ && edge.from < current_;
     if (same_region || edge.kind != Edge::Kind::Order || edge.wait_states != 0) graph_.edges[kept++] = edge;
   }

@@ -10,9 +10,6 @@
 #include "schedule/buffers.hpp"
 #include "waits/facts.hpp"
 #include "wavesmith/costs.hpp"
-#include "wavesmith/flow.hpp"
-#include "wavesmith/hazards.hpp"
-#include "wavesmith/waits.hpp"
 
 namespace wavesmith {
 
@@ -89,9 +86,10 @@ struct Graph {
 // Works like the hardware's own bookkeeping: it walks the code, and remembers who last touched each location.
 class GraphBuilder {
  public:
-  // `hazards` may be null where no-ops are in place already, or do not matter.
-  GraphBuilder(const Program& program, const ControlFlow& flow, const Obligations& obligations = {},
-               const HazardDistances* hazards = nullptr);
+  // Hazards are left out where no-ops are in place already, or do not matter.
+  enum Hazards : bool { kWithoutHazards, kWithHazards };
+  GraphBuilder(const Facts& facts, const ControlFlow& flow, const Obligations& obligations = {},
+               Hazards hazards = kWithoutHazards);
 
   // Valid until the next call.
   const Graph& build(const Stretch& stretch);
@@ -119,10 +117,10 @@ class GraphBuilder {
   };
 
   void add_node();
-  void add_registers(const Opcode& opcode, const Accesses& used);
-  void add_memory(const Instruction& instruction);
+  void add_registers(const Opcode& opcode, std::span<const Access> used);
+  void add_memory(uint32_t index);
   void add_barrier(const Instruction& instruction);
-  void add_wait(const Instruction& instruction);
+  void add_wait(const Wait& wait);
   void await_owed();
   void take_obligations();
   void require_complete(Instance operation);
@@ -134,10 +132,11 @@ class GraphBuilder {
   void await(Instance operation);
   void depend(NodeId from, Edge::Kind kind);
 
+  const Facts& facts_;
   const Program& program_;
   const ControlFlow& flow_;
   const Buffers buffers_;
-  const HazardDistances* hazards_;
+  Hazards hazards_;
   std::vector<Obligations::Completion> completions_;  // both by `before`
   std::vector<Obligations::Inherited> inherited_;
   std::vector<bool> near_raw_code_;

@@ -102,13 +102,13 @@ class Merger {
 
 }  // namespace
 
-void merge_waits(const Program& program, const ControlFlow& flow, std::vector<PlacedWait>& waits) {
-  GraphBuilder builder(program, flow);
+void merge_waits(const Analysis& analysis, std::vector<PlacedWait>& waits) {
+  GraphBuilder builder(analysis.facts, analysis.paths.flow);
   auto end = waits.begin();
-  for (const Stretch& stretch : stretches(flow)) {
+  for (const Stretch& stretch : stretches(analysis.paths.flow)) {
     const auto begin = end;
     end = std::find_if(begin, waits.end(), [&](const PlacedWait& wait) { return wait.before >= stretch.end; });
-    if (stretch.loop && end - begin > 1) Merger(program, builder.build(stretch)).run({begin, end});
+    if (stretch.loop && end - begin > 1) Merger(analysis.facts.program, builder.build(stretch)).run({begin, end});
   }
   std::erase_if(waits, [](const PlacedWait& placed) { return placed.wait.counters() == 0; });
 }

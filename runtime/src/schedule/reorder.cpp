@@ -170,19 +170,19 @@ void permute(std::vector<Instruction>& code, std::vector<uint32_t> origin) {
 }  // namespace
 
 std::vector<uint32_t> reorder(Program& program, const Obligations& obligations) {
-  return reorder(program, ControlFlow(program), obligations);
+  Analysis analysis(program);
+  return reorder(program, analysis, obligations);
 }
 
-std::vector<uint32_t> reorder(Program& program, const ControlFlow& flow, const Obligations& obligations) {
+std::vector<uint32_t> reorder(Program& program, Analysis& analysis, const Obligations& obligations) {
   std::vector<uint32_t> origin(program.code.size());
   std::iota(origin.begin(), origin.end(), 0);
-  if (has_opaque_operands(program)) return origin;
+  if (has_opaque_operands(analysis.facts)) return origin;
 
-  const std::vector<Stretch> all = stretches(flow);
+  const std::vector<Stretch> all = stretches(analysis.paths.flow);
   const size_t matrix_passes = passes_for_matrix_loops(program, all);
   const ChipModel& model = chip_model(*program.target().chip);
-  const HazardDistances hazards(program);
-  GraphBuilder builder(program, flow, obligations, &hazards);
+  GraphBuilder builder(analysis.facts, analysis.paths.flow, obligations, GraphBuilder::kWithHazards);
   ListScheduler scheduler(model);
   for (const Stretch& stretch : all) {
     Reorderer reorderer(builder.build(stretch), model, scheduler);
@@ -193,6 +193,7 @@ std::vector<uint32_t> reorder(Program& program, const ControlFlow& flow, const O
       origin[stretch.begin + place] = stretch.begin + order[place];
   }
   permute(program.code, origin);
+  analysis.facts.update(analysis.banks);
   return origin;
 }
 

@@ -9,17 +9,17 @@
 namespace wavesmith {
 namespace {
 
-void reorder_with_waits(Program& program) {
-  const Obligations obligations = strip_waits(program);
-  const ControlFlow flow(program);
-  const std::vector<uint32_t> origin = reorder(program, flow, obligations);
-  place_waits(program, obligations, origin, [&](std::vector<PlacedWait>& waits) { merge_waits(program, flow, waits); });
+void reorder_with_waits(Program& program, Analysis& analysis) {
+  const Obligations obligations = strip_waits(program, analysis);
+  const std::vector<uint32_t> origin = reorder(program, analysis, obligations);
+  place_waits(program, analysis, obligations, origin,
+              [&](std::vector<PlacedWait>& waits) { merge_waits(analysis, waits); });
 }
 
-std::vector<Diagnostic> faults_of(const Program& program, const Verifier& verifier) {
-  std::vector<Diagnostic> faults = verifier.judge(program);
+std::vector<Diagnostic> faults_of(const Analysis& analysis, const Verifier& verifier) {
+  std::vector<Diagnostic> faults = verifier.judge(analysis);
   for (Diagnostic& fault : faults) fault.message.insert(0, "wavesmith's own schedule failed verification: ");
-  for (Finding& finding : check(program)) faults.push_back(std::move(finding.fault));
+  for (Finding& finding : check(analysis)) faults.push_back(std::move(finding.fault));
   return faults;
 }
 
@@ -27,13 +27,14 @@ std::vector<Diagnostic> faults_of(const Program& program, const Verifier& verifi
 
 Program scheduled(Program program, const ScheduleOptions& options) {
   lower(program);
-  const Verifier verifier(program);
-  if (options.keep_order || has_opaque_operands(program)) {
-    repair(program);
+  Analysis analysis(program);
+  const Verifier verifier(analysis);
+  if (options.keep_order || has_opaque_operands(analysis.facts)) {
+    repair(program, analysis);
   } else {
-    reorder_with_waits(program);
+    reorder_with_waits(program, analysis);
   }
-  if (std::vector<Diagnostic> faults = faults_of(program, verifier); !faults.empty()) throw Error(std::move(faults));
+  if (std::vector<Diagnostic> faults = faults_of(analysis, verifier); !faults.empty()) throw Error(std::move(faults));
   return program;
 }
 

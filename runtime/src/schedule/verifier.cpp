@@ -9,10 +9,6 @@
 #include <utility>
 
 #include "schedule/buffers.hpp"
-#include "waits/facts.hpp"
-#include "wavesmith/banks.hpp"
-#include "wavesmith/flow.hpp"
-#include "wavesmith/names.hpp"
 #include "wavesmith/schedule.hpp"
 
 namespace wavesmith {
@@ -27,7 +23,8 @@ uint64_t mix(uint64_t hash, uint64_t word) {
 }
 
 // The cure for some hazards is a move to nowhere, or of a register to itself.
-bool changes_nothing(const Opcode& opcode, const Instruction& instruction, const Accesses& used) {
+bool changes_nothing(const Opcode& opcode, const Instruction& instruction, std::span<const Access> used) {
+  if (opcode.is(Trait::padding)) return true;
   if (opcode.is(Trait::vector_move)) {
     return instruction.operands.size() == 2 && instruction.operands[0] == instruction.operands[1] &&
            instruction.suffix <= Suffix::E64;
@@ -36,20 +33,14 @@ bool changes_nothing(const Opcode& opcode, const Instruction& instruction, const
          std::none_of(used.begin(), used.end(), [](const Access& access) { return access.writes; });
 }
 
-std::vector<MemoryUse> memory_uses(const Program& program) {
-  std::vector<MemoryUse> uses(program.code.size());
-  for (size_t index = 0; index < uses.size(); ++index) {
-    const Opcode& opcode = opcode_of(program.target(), program.code[index]);
-    const bool arithmetic = opcode.is(Trait::salu) && !opcode.is(Trait::anchor) && !opcode.is(Trait::barrier);
-    if (!arithmetic && !opcode.is(Trait::padding)) uses[index] = memory_use(program.target(), program.code[index]);
-  }
-  return uses;
-}
-
 class Evaluator {
  public:
-  Evaluator(const Program& program, std::span<const MemoryUse> uses)
-      : program_(program), uses_(uses), flow_(program), buffers_(program) {}
+  explicit Evaluator(const Analysis& analysis)
+      : facts_(analysis.facts),
+        program_(facts_.program),
+        flow_(analysis.paths.flow),
+        buffers_(facts_),
+        identities_(facts_.distinct()) {}
 
   std::vector<uint64_t> run() {
     std::vector<uint64_t> values(program_.code.size());
@@ -60,16 +51,18 @@ class Evaluator {
  private:
   uint64_t evaluate(uint32_t index) {
     const Instruction& instruction = program_.code[index];
-    if (!instruction.is_machine()) return boundary_ = mix(boundary_, static_cast<uint64_t>(instruction.kind)) | 1;
-    const Opcode& opcode = opcode_of(program_.target(), instruction);
-    if (opcode.is(Trait::padding)) return 0;
-    const Accesses used = accesses(program_.target(), instruction);
-    if (changes_nothing(opcode, instruction, used)) return 0;
+    if (const Instruction::Kind kind = facts_.kind(index); kind != Instruction::Kind::Machine)
+      return boundary_ = mix(boundary_, static_cast<uint64_t>(kind)) | 1;
+    const uint32_t number = facts_.number(index);
+    if (identities_[number] == 0 || number == 0) identities_[number] = identity(index);
+    if (identities_[number] == kNoEffect) return 0;
 
-    MemoryUse use = uses_[index];
+    const Opcode& opcode = facts_.opcode(index);
+    const std::span<const Access> used = facts_.accesses(index);
+    MemoryUse use = facts_.behaviour(index).memory;
     if (opcode.is(Trait::barrier)) use.writes = kAllSpaces;
     const BufferSet buffers = (use.reads | use.writes) == 0 ? 0 : buffers_.of(instruction);
-    uint64_t value = identity(instruction);
+    uint64_t value = mix(boundary_, identities_[number]);
     for (const Access& access : used) {
       for (unsigned i = 0; i < access.count; ++i) value = mix(value, contents_[access.first + i]);
     }
@@ -85,31 +78,34 @@ class Evaluator {
     }
     for_each_buffer(use.writes, buffers, [&](Location buffer) { contents_[buffer] = value; });
     indexing_ |= opcode.is(Trait::indexed);
-    if (indexing_ || opcode.is(Trait::anchor) || instruction.opcode == 0 || flow_.pinned(index)) {
+    if (indexing_ || opcode.is(Trait::anchor) || number == 0 || flow_.pinned(index)) {
       boundary_ = value;
     }
     return value;
   }
 
-  [[nodiscard]] uint64_t identity(const Instruction& instruction) const {
-    uint64_t hash = mix(boundary_, uint64_t{instruction.opcode} << 16 | instruction.form);
+  [[nodiscard]] uint64_t identity(uint32_t index) const {
+    const Instruction& instruction = program_.code[index];
+    if (changes_nothing(facts_.opcode(index), instruction, facts_.accesses(index))) return kNoEffect;
+    uint64_t hash = mix(0, uint64_t{instruction.opcode} << 16 | instruction.form);
     for (const Operand& operand : instruction.operands) {
-      const auto kind = static_cast<uint64_t>(operand.kind) | uint64_t{operand.flags} << 8 |
-                        uint64_t{operand.count} << 16 | static_cast<uint64_t>(operand.modifier) << 24;
-      hash = mix(hash, kind);
+      hash = mix(hash, operand.shape());
       if (operand.kind != Operand::Kind::Expression) {
         hash = mix(hash, operand.value);
       } else {
         for (const SymbolId label : program_.symbols_in(operand)) hash = mix(hash, flow_.block_of(label));
       }
     }
-    return hash;
+    return hash | 1;
   }
 
+  static constexpr uint64_t kNoEffect = 2;
+
+  const Facts& facts_;
   const Program& program_;
-  std::span<const MemoryUse> uses_;
-  const ControlFlow flow_;
+  const ControlFlow& flow_;
   const Buffers buffers_;
+  std::vector<uint64_t> identities_;  // by Facts::number(); 0 until it is needed
   std::array<uint64_t, kAllLocations> contents_{};
   uint64_t boundary_ = 0;
   bool indexing_ = false;  // from here on, an operand may stand for any register
@@ -117,19 +113,17 @@ class Evaluator {
 
 // For each memory access, the wait that completes it on the way from top to bottom; kNone if none does.
 // A counter that a wait does not name gets its largest count, which the hardware honours but no author meant.
-std::vector<uint32_t> completing_waits(const Program& program, std::span<const MemoryUse> uses, bool as_meant) {
-  std::vector<uint32_t> waits(program.code.size(), kNone);
-  std::vector<CounterSet> counting(program.code.size());
+std::vector<uint32_t> completing_waits(const Facts& facts, bool as_meant) {
+  std::vector<uint32_t> waits(facts.size(), kNone);
+  std::vector<CounterSet> counting(facts.size());
   std::array<std::vector<uint32_t>, kMaxCounters> queues;
   std::array<size_t, kMaxCounters> heads{};
   CounterSet unordered = 0;
   for (uint32_t index = 0; index < waits.size(); ++index) {
-    const Instruction& instruction = program.code[index];
-    const Opcode& opcode = opcode_of(program.target(), instruction);
+    const Opcode& opcode = facts.opcode(index);
     if (opcode.is(Trait::wait)) {
-      const Wait wait = wait_of(program.target(), instruction);
-      for (unsigned left = as_meant ? named_counters(program.target(), instruction, wait) : wait.counters(); left != 0;
-           left &= left - 1) {
+      const Wait& wait = facts.wait(index);
+      for (unsigned left = as_meant ? facts.named(index) : wait.counters(); left != 0; left &= left - 1) {
         const int counter = std::countr_zero(left);
         const size_t count = wait.counts[counter];
         if (count == 0) unordered &= ~(1U << counter);
@@ -143,7 +137,7 @@ std::vector<uint32_t> completing_waits(const Program& program, std::span<const M
       for (size_t counter = 0; counter < kMaxCounters; ++counter) heads[counter] = queues[counter].size();
       unordered = 0;
     } else {
-      const MemoryUse use = uses[index];
+      const MemoryUse use = facts.behaviour(index).memory;
       unordered |= use.unordered;
       counting[index] = use.counters;
       for (unsigned left = use.counters; left != 0; left &= left - 1) queues[std::countr_zero(left)].push_back(index);
@@ -180,16 +174,17 @@ std::vector<uint32_t> match(std::span<const uint64_t> original, std::span<const 
 }
 
 // The first instruction that runs ahead of an access which the original had waited for by then.
-std::optional<Diagnostic> lost_wait(const Program& program, std::span<const MemoryUse> uses,
-                                    std::span<const uint32_t> origin, std::span<const uint32_t> original_waits) {
+std::optional<Diagnostic> lost_wait(const Facts& facts, std::span<const uint32_t> origin,
+                                    std::span<const uint32_t> original_waits) {
+  const Program& program = facts.program;
   struct Access {
     uint32_t index;
     uint32_t original_wait;
     MemoryUse use;
     BufferSet buffers;
   };
-  const std::vector<uint32_t> waits = completing_waits(program, uses, false);
-  const Buffers buffers(program);
+  const std::vector<uint32_t> waits = completing_waits(facts, false);
+  const Buffers buffers(facts);
   std::vector<Access> in_flight;
   // For each way to use memory without tokens, the access so far that stood last in the original.
   std::array<Access, (kAllSpaces + 1) * (kAllSpaces + 1)> latest{};
@@ -201,10 +196,10 @@ std::optional<Diagnostic> lost_wait(const Program& program, std::span<const Memo
   for (uint32_t index = 0; index < origin.size(); ++index) {
     if (origin[index] == kNone) continue;
     const Instruction& instruction = program.code[index];
-    const Opcode& opcode = opcode_of(program.target(), instruction);
+    const Opcode& opcode = facts.opcode(index);
     const bool synchronises =
-        instruction.kind == Instruction::Kind::Label || opcode.is(Trait::barrier) || opcode.is(Trait::anchor);
-    const MemoryUse use = uses[index];
+        facts.kind(index) == Instruction::Kind::Label || opcode.is(Trait::barrier) || opcode.is(Trait::anchor);
+    const MemoryUse use = facts.behaviour(index).memory;
     if (!synchronises && (use.reads | use.writes) == 0) continue;
     const BufferSet touched = buffers.of(instruction);
     std::erase_if(in_flight, [&](const Access& access) { return waits[access.index] < index; });
@@ -217,7 +212,7 @@ std::optional<Diagnostic> lost_wait(const Program& program, std::span<const Memo
       if (early.use.conflicts_with(use) && origin[early.index] > wait) return fault(early.index, index);
     }
     Access& last = latest.at(use.reads * (kAllSpaces + 1) + use.writes);
-    if (program.note(instruction).tokens.empty() && (last.buffers == 0 || origin[last.index] < origin[index]))
+    if (program.tokens(instruction).empty() && (last.buffers == 0 || origin[last.index] < origin[index]))
       last = {index, wait, use, touched};
     if (in_flight.size() == kMostInFlight) in_flight.erase(in_flight.begin());
     if (wait != kNone) in_flight.push_back({index, wait, use, touched});
@@ -227,30 +222,26 @@ std::optional<Diagnostic> lost_wait(const Program& program, std::span<const Memo
 
 // Calls `visit` with the program as it reads with logical register numbers.
 template <typename Visit>
-auto without_banks(const Program& program, Visit visit) {
-  const auto sets_bank = [&](const Instruction& instruction) {
-    return opcode_of(program.target(), instruction).is(Trait::set_bank);
-  };
-  if (std::none_of(program.code.begin(), program.code.end(), sets_bank)) return visit(program);
-  Program logical = program;
+auto without_banks(const Analysis& analysis, Visit visit) {
+  if (analysis.banks.empty()) return visit(analysis);
+  Program logical = analysis.facts.program;
   raise_banks(logical);
-  return visit(logical);
+  return visit(Analysis(logical));
 }
 
 }  // namespace
 
-Verifier::Verifier(const Program& original) {
-  without_banks(original, [&](const Program& program) {
-    const std::vector<MemoryUse> uses = memory_uses(program);
-    values_ = Evaluator(program, uses).run();
-    waits_ = completing_waits(program, uses, true);
+Verifier::Verifier(const Analysis& original) {
+  without_banks(original, [&](const Analysis& analysis) {
+    values_ = Evaluator(analysis).run();
+    waits_ = completing_waits(analysis.facts, true);
   });
 }
 
-std::vector<Diagnostic> Verifier::judge(const Program& reordered) const {
-  return without_banks(reordered, [&](const Program& program) -> std::vector<Diagnostic> {
-    const std::vector<MemoryUse> uses = memory_uses(program);
-    const std::vector<uint64_t> values = Evaluator(program, uses).run();
+std::vector<Diagnostic> Verifier::judge(const Analysis& reordered) const {
+  return without_banks(reordered, [&](const Analysis& analysis) -> std::vector<Diagnostic> {
+    const Program& program = analysis.facts.program;
+    const std::vector<uint64_t> values = Evaluator(analysis).run();
     size_t missing = 0;
     const std::vector<uint32_t> origin = match(values_, values, missing);
     // Whatever uses a wrong value is wrong too, so only the first is worth naming.
@@ -261,13 +252,14 @@ std::vector<Diagnostic> Verifier::judge(const Program& reordered) const {
       }
     }
     if (missing != 0) return {{"the reordered code lacks " + std::to_string(missing) + " of the original's entries"}};
-    if (std::optional<Diagnostic> fault = lost_wait(program, uses, origin, waits_)) return {*fault};
+    if (std::optional<Diagnostic> fault = lost_wait(analysis.facts, origin, waits_)) return {*fault};
     return {};
   });
 }
 
 std::vector<Diagnostic> verify(const Program& original, const Program& reordered) {
-  return Verifier(original).judge(reordered);
+  const Verifier verifier{Analysis(original)};
+  return verifier.judge(Analysis(reordered));
 }
 
 }  // namespace wavesmith

@@ -3,16 +3,16 @@
 #include <cstdint>
 #include <vector>
 
-#include "wavesmith/program.hpp"
+#include "waits/analysis.hpp"
 
 namespace wavesmith {
 
 // Remembers what a program does, so that it can be changed in place and judged afterwards.
 class Verifier {
  public:
-  explicit Verifier(const Program& original);
+  explicit Verifier(const Analysis& original);
 
-  [[nodiscard]] std::vector<Diagnostic> judge(const Program& reordered) const;
+  [[nodiscard]] std::vector<Diagnostic> judge(const Analysis& reordered) const;
 
  private:
   std::vector<uint64_t> values_;  // for each entry; 0 for padding

@@ -15,8 +15,7 @@ namespace {
 constexpr uint32_t kSiteReach = 16;  // entries after a read of the program counter
 constexpr size_t kMostTargets = 256;
 
-bool touches(const Target& target, const Instruction& instruction, Location location, bool writing) {
-  const Accesses all = accesses(target, instruction);
+bool touches(std::span<const Access> all, Location location, bool writing) {
   return std::any_of(all.begin(), all.end(), [&](const Access& access) {
     return (writing ? access.writes : access.reads) && location >= access.first &&
            location < access.first + access.count;
@@ -24,8 +23,8 @@ bool touches(const Target& target, const Instruction& instruction, Location loca
 }
 
 // Scalar registers only: their locations lie below the VGPRs'.
-Location register_in(const Target& target, const Instruction& instruction, bool writing) {
-  for (const Access& access : accesses(target, instruction)) {
+Location register_in(std::span<const Access> all, bool writing) {
+  for (const Access& access : all) {
     if (access.role != Role::Hidden && (writing ? access.writes : access.reads)) return access.first % kFirstVgpr;
   }
   return kScc;
@@ -42,14 +41,14 @@ uint32_t size_of(const Program& program, const Instruction& entry) {
 }
 
 // By symbol: whether it is a label in a section with instructions, which may move about after it.
-std::vector<bool> find_code_labels(const Program& program) {
-  std::vector<bool> in_code(program.symbol_count());
+std::vector<bool> find_code_labels(const Facts& facts) {
+  std::vector<bool> in_code(facts.program.symbol_count());
   std::vector<SymbolId> labels;
   bool has_code = false;
-  for (const Instruction& entry : program.code) {
-    if (entry.kind == Instruction::Kind::Label) labels.push_back(entry.index);
-    has_code |= entry.is_machine();
-    if (is_directive(program, entry, DirectiveKind::Section)) {
+  for (uint32_t index = 0; index < facts.size(); ++index) {
+    if (facts.kind(index) == Instruction::Kind::Label) labels.push_back(facts.program.code[index].index);
+    has_code |= facts.kind(index) == Instruction::Kind::Machine;
+    if (facts.is_directive(index, DirectiveKind::Section)) {
       labels.clear();
       has_code = false;
     }
@@ -59,16 +58,17 @@ std::vector<bool> find_code_labels(const Program& program) {
 }
 
 // Whether the value read at `start` is changed in place before anything can copy it, or carry it out of sight.
-bool is_used_once(const Program& program, uint32_t start, Location low) {
-  const Target& target = program.target();
-  const auto end = program.code.begin() + std::min<int64_t>(start + kSiteReach, std::ssize(program.code));
-  for (auto entry = program.code.begin() + start + 1; entry != end; ++entry) {
-    if (entry->opcode == 0 || !entry->is_machine()) continue;
-    if (touches(target, *entry, low, false)) return touches(target, *entry, low, true);
+bool is_used_once(const Facts& facts, uint32_t start, Location low) {
+  const Program& program = facts.program;
+  const uint32_t end = std::min(start + kSiteReach, facts.size());
+  for (uint32_t index = start + 1; index < end; ++index) {
+    if (touches(facts.accesses(index), low, false)) return touches(facts.accesses(index), low, true);
     const auto is_target = [&](const Instruction& other) {
-      return other.kind == Instruction::Kind::Label && other.index == label_in(program, *entry);
+      return other.kind == Instruction::Kind::Label && other.index == label_in(program, program.code[index]);
     };
-    if (leaves_block(opcode_of(target, *entry)) && std::none_of(entry, end, is_target)) break;
+    if (leaves_block(facts.opcode(index)) &&
+        std::none_of(program.code.begin() + index, program.code.begin() + end, is_target))
+      break;
   }
   return false;
 }
@@ -132,9 +132,9 @@ bool reaches_label(const Program& program, uint32_t start, uint32_t index, const
 }
 
 // The offset is either added at once, or first put in a temporary. Both signs may follow, on two paths.
-AddressSite read_site(const Program& program, uint32_t start, const std::vector<bool>& in_code) {
-  const Target& target = program.target();
-  const Location low = register_in(target, program.code[start], true);
+AddressSite read_site(const Facts& facts, uint32_t start, const std::vector<bool>& in_code) {
+  const Program& program = facts.program;
+  const Location low = register_in(facts.accesses(start), true);
   Location temporary = low;
   AddressSite site{{start, start + 1}};
   bool holds_address = true;
@@ -142,11 +142,11 @@ AddressSite read_site(const Program& program, uint32_t start, const std::vector<
   bool jumps_by_offset = false;
   for (uint32_t index = start + 1; index < std::min<size_t>(start + kSiteReach, program.code.size()); ++index) {
     const Instruction& instruction = program.code[index];
-    const Opcode& opcode = opcode_of(target, instruction);
+    const Opcode& opcode = facts.opcode(index);
     if (opcode.is(Trait::get_pc)) break;
-    if (instruction.opcode == 0 || !instruction.is_machine()) continue;
-    const bool reads = touches(target, instruction, low, false);
-    const bool writes = touches(target, instruction, low, true);
+    const std::span<const Access> used = facts.accesses(index);
+    const bool reads = touches(used, low, false);
+    const bool writes = touches(used, low, true);
     const bool leaves = opcode.is(Trait::call) || opcode.is(Trait::jump);
     jumps_by_offset |= leaves && reads && holds_address && !site.offsets.empty();
     holds_address &= !leaves && (!writes || (reads && opcode.is(Trait::salu)));
@@ -158,9 +158,9 @@ AddressSite read_site(const Program& program, uint32_t start, const std::vector<
     }
     if (label != kNone && site.label == kNone) {
       site.label = label;
-      temporary = register_in(target, instruction, true);
+      temporary = register_in(used, true);
     }
-    const bool has_offset = label != kNone || (temporary != low && touches(target, instruction, temporary, false));
+    const bool has_offset = label != kNone || (temporary != low && touches(used, temporary, false));
     if (!reads || !writes) continue;
     if (has_offset) {
       site.sums.push_back(index);
@@ -172,7 +172,7 @@ AddressSite read_site(const Program& program, uint32_t start, const std::vector<
   if (start + 1 < program.code.size() && program.code[start + 1].kind == Instruction::Kind::Label)
     site.span.second = std::max(site.span.second, start + 2);
   site.is_labelled = site.span.second > start + 1 && !jumps_by_offset;
-  site.is_understood = is_exact && is_used_once(program, start, low) && (jumps_by_offset || !site.sums.empty());
+  site.is_understood = is_exact && is_used_once(facts, start, low) && (jumps_by_offset || !site.sums.empty());
   if (site.sums.empty() || !is_exact) site.label = kNone;
   return site;
 }
@@ -180,21 +180,19 @@ AddressSite read_site(const Program& program, uint32_t start, const std::vector<
 // Which labels' addresses may be in the registers that are jumped through. kNone stands for any other value.
 class AddressFlow {
  public:
-  AddressFlow(const Program& program, const ControlFlow& flow, std::span<const AddressSite> sites,
-              std::span<Block> blocks)
-      : program_(program), flow_(flow), sites_(sites), blocks_(blocks), held_(blocks.size()), seen_(blocks.size()) {
+  AddressFlow(const Facts& facts, const ControlFlow& flow, std::span<const AddressSite> sites, std::span<Block> blocks)
+      : facts_(facts), flow_(flow), sites_(sites), blocks_(blocks), held_(blocks.size()), seen_(blocks.size()) {
     for (const Block& block : blocks) {
       if (block.exit != Block::Exit::Indirect && block.exit != Block::Exit::UnknownCall) continue;
-      const Instruction& last = program.code[block.end - 1];
-      if (opcode_of(program.target(), last).is(Trait::branch)) continue;
-      watched_.set(register_in(program.target(), last, false));
+      if (facts.opcode(block.end - 1).is(Trait::branch)) continue;
+      watched_.set(register_in(facts.accesses(block.end - 1), false));
       waiting_.push_back(&block - blocks.data());
     }
   }
 
   bool run() {
     if (waiting_.empty()) return true;
-    in_code_ = find_code_labels(program_);
+    in_code_ = find_code_labels(facts_);
     // Each block that no earlier one reaches starts with nothing known.
     for (uint32_t root = 0; root < blocks_.size(); ++root) {
       if (!seen_[root]) reach(root, {});
@@ -229,35 +227,33 @@ class AddressFlow {
     dirty_.insert(block);
   }
 
-  // Results are among the first two operands.
-  [[nodiscard]] bool names_watched(const Instruction& instruction) const {
-    const Operand* first = instruction.operands.begin();
-    return std::any_of(first, first + std::min<size_t>(instruction.operands.size(), 2), [&](const Operand& operand) {
-      if (operand.kind != Operand::Kind::Sgpr) return operand.kind == Operand::Kind::Special && watched_[kVcc];
-      for (int64_t part = 0; part < operand.count; ++part) {
-        if (watched_[static_cast<uint64_t>(operand.value + part) % kFirstVgpr]) return true;
+  [[nodiscard]] bool names_watched(uint32_t index) const {
+    constexpr Kinds kScalarResults = (either(File::Sgpr) | either(File::Vcc)) & kWriting;
+    const Behaviour& behaviour = facts_.behaviour(index);
+    if (!behaviour.is(Trait::salu) && (behaviour.shape.kinds & kScalarResults) == 0) return false;
+    for (const Access& access : facts_.accesses(index)) {
+      for (unsigned at = access.first; at < std::min<unsigned>(access.first + access.count, kFirstVgpr); ++at) {
+        if (watched_[at]) return true;
       }
-      return false;
-    });
+    }
+    return false;
   }
 
-  [[nodiscard]] bool computes_from_label(const Instruction& instruction, const Held& held) const {
-    const Target& target = program_.target();
-    if (!opcode_of(target, instruction).is(Trait::salu) || instruction.operands.size() < 3) return false;
+  [[nodiscard]] bool computes_from_label(uint32_t index, const Held& held) const {
+    if (!facts_.opcode(index).is(Trait::salu) || facts_.program.code[index].operands.size() < 3) return false;
     return std::any_of(held.begin(), held.end(), [&](const auto& entry) {
-      return entry.second != kNone && in_code_[entry.second] && touches(target, instruction, entry.first, false);
+      return entry.second != kNone && in_code_[entry.second] && touches(facts_.accesses(index), entry.first, false);
     });
   }
 
   void step(uint32_t index, Held& held) {
-    const Instruction& instruction = program_.code[index];
-    if (!instruction.is_machine() || instruction.opcode == 0 || !names_watched(instruction)) return;
+    if (!names_watched(index)) return;
     const auto* site = std::upper_bound(sites_.data(), sites_.data() + sites_.size(), index,
                                         [](uint32_t at, const AddressSite& one) { return at < one.span.first; });
     site = site == sites_.data() ? nullptr : site - 1;
     if (site != nullptr && std::count(site->sums.begin(), site->sums.end(), index) != 0) return;
-    passes_label_ |= computes_from_label(instruction, held);
-    for (const Access& access : accesses(program_.target(), instruction)) {
+    passes_label_ |= computes_from_label(index, held);
+    for (const Access& access : facts_.accesses(index)) {
       if (!access.writes || access.first >= kFirstVgpr) continue;
       for (Location location = access.first; location < access.first + access.count; ++location) {
         const bool is_site = site != nullptr && site->span.first == index && location == access.first;
@@ -267,9 +263,8 @@ class AddressFlow {
   }
 
   void leave(Block& block, Held& held) const {
-    const Instruction& last = program_.code[block.end - 1];
-    const Location through = register_in(program_.target(), last, false);
-    const bool calls = opcode_of(program_.target(), last).is(Trait::call);
+    const Location through = register_in(facts_.accesses(block.end - 1), false);
+    const bool calls = facts_.opcode(block.end - 1).is(Trait::call);
     std::vector<uint32_t>& targets = calls ? block.callees : block.successors;
     targets.clear();
     bool unknown = false;
@@ -293,7 +288,7 @@ class AddressFlow {
 
   void visit(uint32_t number) {
     Block& block = blocks_[number];
-    Held held = held_[number];
+    Held& held = current_ = held_[number];
     for (uint32_t index = block.begin; index + 1 < block.end; ++index) step(index, held);
     if (std::binary_search(waiting_.begin(), waiting_.end(), number)) leave(block, held);
     step(block.end - 1, held);
@@ -301,13 +296,14 @@ class AddressFlow {
     for (const uint32_t next : block.callees) reach(next, held);
   }
 
-  const Program& program_;
+  const Facts& facts_;
   const ControlFlow& flow_;
   std::span<const AddressSite> sites_;
   std::span<Block> blocks_;
   std::bitset<kFirstVgpr> watched_;
   std::vector<uint32_t> waiting_;  // the blocks whose targets are sought
   std::vector<Held> held_;
+  Held current_;
   std::vector<bool> seen_;
   std::set<uint32_t> dirty_;
   std::vector<bool> in_code_;
@@ -339,20 +335,19 @@ std::optional<int64_t> bytes_from_here(const Program& program, const Operand& op
   return int64_t{static_cast<int32_t>(bytes.value)} * (sum.op == Operator::Add ? 1 : -1);
 }
 
-std::vector<AddressSite> find_address_sites(const Program& program) {
+std::vector<AddressSite> find_address_sites(const Facts& facts) {
+  if (!facts.any_is(Trait::get_pc)) return {};
+  const std::vector<bool> in_code = find_code_labels(facts);
   std::vector<AddressSite> sites;
-  std::vector<bool> in_code;
-  for (uint32_t index = 0; index < program.code.size(); ++index) {
-    if (!opcode_of(program.target(), program.code[index]).is(Trait::get_pc)) continue;
-    if (sites.empty()) in_code = find_code_labels(program);
-    sites.push_back(read_site(program, index, in_code));
+  for (uint32_t index = 0; index < facts.size(); ++index) {
+    if (facts.opcode(index).is(Trait::get_pc)) sites.push_back(read_site(facts, index, in_code));
   }
   return sites;
 }
 
-bool follow_addresses(const Program& program, const ControlFlow& flow, std::span<const AddressSite> sites,
+bool follow_addresses(const Facts& facts, const ControlFlow& flow, std::span<const AddressSite> sites,
                       std::span<Block> blocks) {
-  return AddressFlow(program, flow, sites, blocks).run();
+  return AddressFlow(facts, flow, sites, blocks).run();
 }
 
 uint32_t ByteOffsets::find(uint32_t from, int64_t bytes) {

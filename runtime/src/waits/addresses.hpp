@@ -32,11 +32,11 @@ struct AddressSite {
   std::vector<Operand> offsets = {};  // what else is added to the low register
   bool is_understood = false;         // otherwise it may lead anywhere
 };
-std::vector<AddressSite> find_address_sites(const Program& program);
+std::vector<AddressSite> find_address_sites(const Facts& facts);
 
 // Gives the blocks that leave for an address in registers their successors, callees and exit. False if one may
 // go to some distance from a label.
-bool follow_addresses(const Program& program, const ControlFlow& flow, std::span<const AddressSite> sites,
+bool follow_addresses(const Facts& facts, const ControlFlow& flow, std::span<const AddressSite> sites,
                       std::span<Block> blocks);
 
 // The entry that lies `bytes` after the start of entry `from`. kNone if none starts there, or data lies between.

@@ -205,7 +205,7 @@ bool is_bank_known(const Target& target, const Instruction& instruction, BankSet
 void raise_banks(Program& program) {
   if (!sets_bank(program)) return;
   const Target& target = program.target();
-  const Paths paths(program);
+  const Paths paths{Facts(program)};
   const std::vector<BankSetting> settings = bank_settings(program, paths);
   std::vector<bool> erased(program.code.size());
   for (uint32_t index = 0; index < program.code.size(); ++index) {
@@ -238,9 +238,13 @@ void raise_banks(Program& program) {
   program.edit(erased, {});
 }
 
+bool needs_banks(const Program& program) {
+  return program.target().chip->vgprs > kBankSize &&
+         std::any_of(program.code.begin(), program.code.end(), has_high_register);
+}
+
 void place_banks(Program& program) {
-  if (program.target().chip->vgprs <= kBankSize) return;
-  if (std::none_of(program.code.begin(), program.code.end(), has_high_register)) return;
+  if (!needs_banks(program)) return;
   raise_banks(program);
   BankPlacer(program).run();
 }

@@ -20,7 +20,7 @@ Registers scalars(const Facts& facts, uint32_t index, Kinds kinds) {
 void add_writes(const Facts& facts, uint32_t index, Registers& written) {
   const Shape& shape = facts.behaviour(index).shape;
   if ((shape.kinds & kWriting & ~either(File::Vgpr)) != 0) written |= scalars(facts, index, kWriting);
-  if (shape.opcode == 0 && is_directive(facts.program, facts.program.code[index], DirectiveKind::Data)) written.set();
+  if (facts.is_directive(index, DirectiveKind::Data)) written.set();
 }
 
 // Either a comparison of two operands, or whether a function of them equals a constant. Opcode 0 gives the first.

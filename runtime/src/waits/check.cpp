@@ -12,8 +12,8 @@ namespace {
 
 class Checker {
  public:
-  explicit Checker(const Program& program)
-      : program_(program), paths_(program), banks_(bank_settings(program, paths_)), facts_(program, banks_) {}
+  explicit Checker(const Analysis& analysis)
+      : program_(analysis.facts.program), paths_(analysis.paths), banks_(analysis.banks), facts_(analysis.facts) {}
 
   std::vector<Finding> run() {
     check_operands();
@@ -37,9 +37,10 @@ class Checker {
   }
 
   void check_operands() {
-    for (uint32_t index = 0; index < program_.code.size(); ++index) {
+    std::vector<bool> is_valid(facts_.distinct());
+    for (uint32_t index = 0; index < facts_.size(); ++index) {
       const Instruction& instruction = program_.code[index];
-      if (!instruction.is_machine()) continue;
+      if (is_valid[facts_.number(index)] || !instruction.is_machine()) continue;
       MachineCode code;
       if (std::optional<OperandFault> fault = encode(program_.target(), instruction, code)) {
         add(index, "invalid_instruction", std::move(fault->message), "", fault->operand);
@@ -47,6 +48,8 @@ class Checker {
         add(index, "invalid_instruction", "this instruction is not in the chip's manual, although LLVM takes it", "");
       } else if (!banks_.empty() && !is_bank_known(program_.target(), instruction, banks_[index])) {
         add(index, "unknown_bank", kUnknownBank, "set the bank before it");
+      } else {
+        is_valid[facts_.number(index)] = banks_.empty() && facts_.number(index) != 0;
       }
     }
   }
@@ -90,8 +93,7 @@ class Checker {
     const std::array<uint32_t, 3> limits = limits_of(kernel);
     for (uint32_t index = block.begin; index < block.end; ++index) {
       // A repeat, or another call's copy, can show nothing new.
-      if (facts_.uses(index).empty() || std::exchange(checked_for_[facts_.original(index)], &kernel) == &kernel)
-        continue;
+      if (std::exchange(checked_for_[facts_.number(index)], &kernel) == &kernel) continue;
       for (const Use& use : facts_.uses(index)) {
         if (use.by_index || use.first >= kFirstBuffer || (use.first >= kVcc && use.first < kFirstVgpr)) continue;
         const size_t file = use.first >= kFirstAgpr ? 1 : use.first >= kFirstVgpr ? 0 : 2;
@@ -173,10 +175,10 @@ class Checker {
   }
 
   const Program& program_;
-  Paths paths_;
-  std::vector<BankSetting> banks_;
-  Facts facts_;
-  std::vector<const Kernel*> checked_for_ = std::vector<const Kernel*>(program_.code.size());
+  const Paths& paths_;
+  std::span<const BankSetting> banks_;
+  const Facts& facts_;
+  std::vector<const Kernel*> checked_for_ = std::vector<const Kernel*>(facts_.distinct());
   std::vector<Finding> found_;
   std::vector<std::pair<uint32_t, size_t>> order_;
 };
@@ -192,6 +194,7 @@ std::string Finding::text() const {
   return all;
 }
 
-std::vector<Finding> check(const Program& program) { return Checker(program).run(); }
+std::vector<Finding> check(const Analysis& analysis) { return Checker(analysis).run(); }
+std::vector<Finding> check(const Program& program) { return check(Analysis(program)); }
 
 }  // namespace wavesmith

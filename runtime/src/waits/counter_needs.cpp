@@ -82,8 +82,7 @@ class CounterWalk {
     const Behaviour& behaviour = facts_.behaviour(index);
     if (behaviour.shape.opcode == 0) {
       // Data among the code may be any instruction.
-      if (is_directive(facts_.program, facts_.program.code[index], DirectiveKind::Data))
-        counters_.state.foreign = UINT16_MAX;
+      if (facts_.is_directive(index, DirectiveKind::Data)) counters_.state.foreign = UINT16_MAX;
       return;
     }
 

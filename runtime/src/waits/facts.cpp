@@ -8,6 +8,8 @@ namespace {
 
 constexpr unsigned kSpaceBits = 4;  // Shape::spaces has those read, then those written
 constexpr Location kScratchBase = 102;
+constexpr size_t kMostSlots = size_t{1} << 14U;
+constexpr size_t kMostProbes = 4;
 
 File file_of(Location location) {
   if (location >= kFirstVgpr) return location >= kFirstAgpr ? File::Agpr : File::Vgpr;
@@ -114,10 +116,10 @@ Use use_of(const Opcode& opcode, const Access& access, uint8_t bank) {
 
 // Hands each register use to `take`, and gives the shape.
 template <typename Take>
-Shape shape_of(const Target& target, const Instruction& instruction, uint8_t bank, Take take) {
+Shape shape_of(const Target& target, const Instruction& instruction, const Accesses& used, uint8_t bank, Take take) {
   const Opcode& opcode = opcode_of(target, instruction);
   Shape shape{instruction.opcode, operand_conditions(target, instruction, opcode)};
-  for (const Access& access : accesses(target, instruction)) {
+  for (const Access& access : used) {
     if (access.first == kMode) continue;
     const Use use = use_of(opcode, access, bank);
     shape.kinds |= use.kinds;
@@ -132,11 +134,9 @@ Shape shape_of(const Target& target, const Instruction& instruction, uint8_t ban
 }
 
 uint64_t hash_of(const Instruction& instruction) {
-  constexpr uint64_t kOdd = 0x9e3779b97f4a7c15;
-  uint64_t hash = instruction.form * kOdd;
-  for (const Operand& operand : instruction.operands)
-    hash = (std::rotl(hash, 7) ^ static_cast<uint64_t>(operand.value)) * kOdd;
-  return hash;
+  uint64_t hash = instruction.form;
+  for (const Operand& operand : instruction.operands) hash = std::rotl(hash, 11) ^ static_cast<uint64_t>(operand.value);
+  return (hash ^ hash >> 29U) * 0x9e3779b97f4a7c15;
 }
 
 bool matches(const Pattern& pattern, const Shape& shape) {
@@ -168,7 +168,7 @@ BufferPlaces places_of(std::span<const MemoryToken> tokens) {
 BufferPlaces rotating_places(const Program& program) {
   BufferPlaces places;
   for (const Instruction& instruction : program.code) {
-    if (const auto tokens = program.note(instruction).tokens; rotates(tokens)) places |= places_of(tokens);
+    if (const auto tokens = program.tokens(instruction); rotates(tokens)) places |= places_of(tokens);
   }
   return places;
 }
@@ -237,59 +237,74 @@ void Behaviour::find_events(const Rules& rules) {
   }
 }
 
-Facts::Facts(const Program& program, std::span<const BankSetting> banks)
-    : program(program), rules(rules_of(*program.target().chip)) {
-  const Target& target = program.target();
-  latest_of_opcode_.resize(target.chip->opcodes.size());
-  behaviours_.emplace_back(target, Shape{});
-  earlier_of_opcode_.push_back(0);
-  step_of_.resize(program.code.size());
-  steps_.reserve(program.code.size() + 1);
-  steps_.emplace_back();
-  uses_.reserve(program.code.size() * 4);
+Facts::Facts(const Program& program)
+    : program(program),
+      rules(rules_of(*program.target().chip)),
+      slots_(std::min(std::bit_ceil(program.code.size() + kMostProbes), kMostSlots)),
+      steps_(1),
+      latest_of_opcode_(program.target().chip->opcodes.size()),
+      earlier_of_opcode_(1) {
+  behaviours_.emplace_back(program.target(), Shape{});
   // Code that leaves XNACK to the loader must be right with it on.
   const bool replays = program.xnack() == Setting::Any || program.xnack() == Setting::On;
-  const uint16_t conditions = (target.wave == 64 ? kWave64 : 0) | (replays ? kXnack : 0);
-  constexpr unsigned kMostHashBits = 13;
-  const unsigned hash_bits = std::min<unsigned>(std::bit_width(program.code.size() + 1), kMostHashBits);
-  std::vector<uint32_t> recent(size_t{1} << hash_bits);
-  for (uint32_t index = 0; index < program.code.size(); ++index) {
+  conditions_ = (program.target().wave == 64 ? kWave64 : 0) | (replays ? kXnack : 0);
+  update();
+}
+
+void Facts::update(std::span<const BankSetting> banks) {
+  // What the slots cannot hold would only be described again beside its old self.
+  if (steps_.size() > 2 * kMostSlots) {
+    std::fill(slots_.begin(), slots_.end(), Slot{});
+    steps_.resize(1);
+    operands_.clear();
+    accesses_.clear();
+    uses_.clear();
+    waits_.clear();
+  }
+  entries_.assign(program.code.size(), {});
+  for (uint32_t index = 0; index < entries_.size(); ++index) {
     const Instruction& instruction = program.code[index];
     if (!instruction.is_machine() || instruction.opcode == 0) continue;
-    const uint8_t bank = banks.empty() ? 0 : banks[index].value;
-    uint32_t& known = recent[hash_of(instruction) >> (64 - hash_bits)];
-    if (known == 0 || !describes(steps_[known], index, bank)) {
-      known = steps_.size();
-      steps_.push_back(describe(index, bank, conditions));
+    const Key key{instruction.form, instruction.mnemonic, instruction.suffix,
+                  banks.empty() ? uint8_t{0} : banks[index].value, static_cast<uint16_t>(instruction.operands.size())};
+    const uint32_t step = program.tokens(instruction).empty() ? find(instruction, key) : describe(instruction, key);
+    entries_[index] = {step, steps_[step].behaviour};
+  }
+  if (any_is(Trait::indexed)) follow_indices();
+}
+
+uint32_t Facts::find(const Instruction& instruction, Key key) {
+  const auto tag = static_cast<uint32_t>(hash_of(instruction) >> 32U);
+  Slot* slot = nullptr;
+  for (size_t probe = 0; probe < kMostProbes; ++probe) {
+    slot = &slots_[(tag + probe) & (slots_.size() - 1)];
+    if (slot->step == 0) break;
+    const Step& known = steps_[slot->step];
+    if (slot->tag == tag && std::bit_cast<uint64_t>(known.key) == std::bit_cast<uint64_t>(key) &&
+        std::equal(instruction.operands.begin(), instruction.operands.end(), operands_.data() + known.first_operand)) {
+      return slot->step;
     }
-    step_of_[index] = known;
   }
-  if (std::any_of(behaviours_.begin(), behaviours_.end(), [](const Behaviour& one) { return one.is(Trait::indexed); }))
-    follow_indices();
+  *slot = {tag, describe(instruction, key)};
+  return slot->step;
 }
 
-bool Facts::describes(const Step& step, uint32_t index, uint8_t bank) const {
-  const Instruction& one = program.code[step.original];
-  const Instruction& other = program.code[index];
-  if (one.form != other.form || one.mnemonic != other.mnemonic || one.suffix != other.suffix || step.bank != bank ||
-      one.operands != other.operands) {
-    return false;
-  }
-  if ((behaviours_[step.behaviour].shape.kinds & either(File::Lds)) == 0) return true;
-  const std::span<const MemoryToken> first = program.note(one).tokens;
-  const std::span<const MemoryToken> second = program.note(other).tokens;
-  return std::equal(first.begin(), first.end(), second.begin(), second.end());
-}
-
-Facts::Step Facts::describe(uint32_t index, uint8_t bank, uint16_t conditions) {
-  const Instruction& instruction = program.code[index];
-  Step step{.footprint = {}, .original = index, .first_use = static_cast<uint32_t>(uses_.size()), .bank = bank};
+uint32_t Facts::describe(const Instruction& instruction, Key key) {
   const Target& target = program.target();
-  Shape shape = shape_of(target, instruction, bank, [&](const Use& use) {
+  const Accesses used = wavesmith::accesses(target, instruction);
+  Step& step = steps_.emplace_back();
+  step.key = key;
+  step.first_operand = operands_.size();
+  step.first_access = accesses_.size();
+  step.access_count = used.size;
+  step.first_use = uses_.size();
+  operands_.insert(operands_.end(), instruction.operands.begin(), instruction.operands.end());
+  accesses_.insert(accesses_.end(), used.begin(), used.end());
+  Shape shape = shape_of(target, instruction, used, key.bank, [&](const Use& use) {
     uses_.push_back(use);
     step.footprint.add(use.first, use.count, use.writes());
   });
-  shape.conditions |= conditions;
+  shape.conditions |= conditions_;
   if (const Kinds kinds = shape.kinds & either(File::Lds); kinds != 0) add_buffers(instruction, kinds);
   step.use_count = uses_.size() - step.first_use;
   step.behaviour = intern(shape);
@@ -300,11 +315,11 @@ Facts::Step Facts::describe(uint32_t index, uint8_t bank, uint16_t conditions) {
     const Wait wait = wait_of(target, instruction);
     waits_.push_back({wait, named_counters(target, instruction, wait)});
   }
-  return step;
+  return steps_.size() - 1;
 }
 
 void Facts::add_buffers(const Instruction& instruction, Kinds kinds) {
-  const auto tokens = program.note(instruction).tokens;
+  const auto tokens = program.tokens(instruction);
   if (tokens.empty()) uses_.push_back({kFirstBuffer, kinds, kBuffers, Role::Hidden, Half::Whole});
   if (tokens.empty()) return;
   BufferPlaces places = places_of(tokens);
@@ -326,14 +341,15 @@ uint32_t Facts::intern(const Shape& shape) {
     if (behaviours_[known].shape == shape) return known;
   }
   earlier_of_opcode_.push_back(latest);
-  behaviours_.emplace_back(program.target(), shape);
+  traits_ |= behaviours_.emplace_back(program.target(), shape).opcode.traits;
   return latest = behaviours_.size() - 1;
 }
 
 MemoryUse memory_use(const Target& target, const Instruction& instruction) {
   const Opcode& opcode = opcode_of(target, instruction);
   if (instruction.opcode == 0 || !instruction.is_machine() || opcode.is(Trait::valu)) return {};
-  return memory_use_of(rules_of(*target.chip), shape_of(target, instruction, 0, [](const Use&) {}));
+  return memory_use_of(rules_of(*target.chip),
+                       shape_of(target, instruction, accesses(target, instruction), 0, [](const Use&) {}));
 }
 
 unsigned matrix_passes(const Target& target, const Instruction& instruction) {

@@ -135,16 +135,36 @@ struct Footprint {
   }
 };
 
+// Generated kernels are mostly repeats, and scheduling changes few instructions, so each distinct one is described
+// once.
 class Facts {
  public:
-  // `banks` has the setting at each entry of the code, or is empty if registers have their logical numbers.
-  explicit Facts(const Program& program, std::span<const BankSetting> banks = {});
+  explicit Facts(const Program& program);
+
+  // Reads the code again. `banks` has the setting at each entry, or is empty if registers have their logical numbers.
+  void update(std::span<const BankSetting> banks = {});
 
   const Program& program;
   const Rules& rules;
 
+  // The traits that some instruction has, or had before an update.
+  [[nodiscard]] bool any_is(Trait trait) const { return has_bit(traits_, static_cast<unsigned>(trait)); }
   [[nodiscard]] std::span<const Behaviour> behaviours() const { return behaviours_; }
-  [[nodiscard]] const Behaviour& behaviour(uint32_t index) const { return behaviours_[step(index).behaviour]; }
+  [[nodiscard]] uint32_t size() const { return entries_.size(); }
+
+  // These two spare a pass over all entries its look at each of them.
+  [[nodiscard]] Instruction::Kind kind(uint32_t index) const {
+    return number(index) != 0 ? Instruction::Kind::Machine : program.code[index].kind;
+  }
+  [[nodiscard]] bool is_directive(uint32_t index, DirectiveKind kind) const {
+    return number(index) == 0 && wavesmith::is_directive(program, program.code[index], kind);
+  }
+
+  [[nodiscard]] const Behaviour& behaviour(uint32_t index) const { return behaviours_[entries_[index].behaviour]; }
+  [[nodiscard]] const Opcode& opcode(uint32_t index) const { return behaviour(index).opcode; }
+  [[nodiscard]] std::span<const Access> accesses(uint32_t index) const {
+    return {accesses_.data() + step(index).first_access, step(index).access_count};
+  }
   [[nodiscard]] std::span<const Use> uses(uint32_t index) const {
     return {uses_.data() + step(index).first_use, step(index).use_count};
   }
@@ -158,41 +178,64 @@ class Facts {
   [[nodiscard]] bool may_depend(uint32_t first, uint32_t second) const {
     return footprint(first).may_conflict(footprint(second));
   }
-  // This entry, or an earlier one that is the very same instruction.
-  [[nodiscard]] uint32_t original(uint32_t index) const { return step(index).original; }
+  // Entries with the same number are the very same instruction. It is below distinct(), and 0 for what is none.
+  [[nodiscard]] uint32_t number(uint32_t index) const { return entries_[index].step; }
+  [[nodiscard]] uint32_t distinct() const { return steps_.size(); }
 
  private:
+  struct Entry {
+    uint32_t step = 0;
+    uint32_t behaviour = 0;
+  };
+  // What tells instructions apart, beside their operands.
+  struct Key {
+    uint16_t form = 0;
+    Mnemonic mnemonic{};
+    Suffix suffix{};
+    uint8_t bank = 0;
+    uint16_t operand_count = 0;
+  };
   struct Step {
     Footprint footprint;
-    uint32_t original = 0;
+    Key key;
+    uint32_t first_operand = 0;
+    uint32_t first_access = 0;
     uint32_t first_use = 0;
-    uint32_t use_count = 0;
     uint32_t behaviour = 0;
     uint32_t detail = 0;
-    uint8_t bank = 0;
+    uint16_t use_count = 0;
+    uint8_t access_count = 0;
+  };
+  struct Slot {
+    uint32_t tag = 0;
+    uint32_t step = 0;
   };
   struct WrittenWait {
     Wait wait;
     CounterSet named;
   };
 
-  [[nodiscard]] const Step& step(uint32_t index) const { return steps_[step_of_[index]]; }
-  Step describe(uint32_t index, uint8_t bank, uint16_t conditions);
-  [[nodiscard]] bool describes(const Step& step, uint32_t index, uint8_t bank) const;
+  [[nodiscard]] const Step& step(uint32_t index) const { return steps_[entries_[index].step]; }
+  uint32_t find(const Instruction& instruction, Key key);
+  uint32_t describe(const Instruction& instruction, Key key);
   void add_buffers(const Instruction& instruction, Kinds kinds);
   void follow_indices();
   void widen(uint32_t index, Kinds kinds);
   uint32_t intern(const Shape& shape);
 
-  std::vector<uint32_t> step_of_;
-  std::vector<Step>
-      steps_;  // shared by repeats, as generated kernels are mostly repeats; 0 is for what is no instruction
+  std::vector<Entry> entries_;
+  std::vector<Slot> slots_;
+  std::vector<Step> steps_;
+  std::vector<Operand> operands_;
+  std::vector<Access> accesses_;
   std::vector<Use> uses_;
   std::optional<BufferPlaces> rotating_;
   std::vector<WrittenWait> waits_;
   std::vector<Behaviour> behaviours_;
   std::vector<uint32_t> latest_of_opcode_;  // chains of behaviours, with 0 at the end
   std::vector<uint32_t> earlier_of_opcode_;
+  uint64_t traits_ = 0;
+  uint16_t conditions_ = 0;  // of the target
 };
 
 // The counters for which a wait instruction's text gives a count, the largest too.

@@ -26,11 +26,12 @@ SymbolId target_label(const Program& program, const Instruction& last) {
 }
 
 // Each branch by a number, with the entry that it reaches; kNone if that cannot be told.
-std::vector<Span> find_counted_branches(const Program& program, ByteOffsets& offsets) {
+std::vector<Span> find_counted_branches(const Facts& facts, ByteOffsets& offsets) {
+  const Program& program = facts.program;
   std::vector<Span> found;
-  for (uint32_t index = 0; index < program.code.size(); ++index) {
+  for (uint32_t index = 0; index < facts.size(); ++index) {
     const Instruction& instruction = program.code[index];
-    const Opcode& opcode = opcode_of(program.target(), instruction);
+    const Opcode& opcode = facts.opcode(index);
     if (!leaves_block(opcode) || opcode.is(Trait::end) || instruction.operands.empty()) continue;
     const Operand& last = instruction.operands[instruction.operands.size() - 1];
     if (last.kind == Operand::Kind::Integer) {
@@ -99,17 +100,20 @@ void link(Block& block, const Opcode& opcode, uint32_t next, uint32_t target, bo
 
 }  // namespace
 
-ControlFlow::ControlFlow(const Program& program) : kernels_(program.kernels()) {
+ControlFlow::ControlFlow(const Program& program) : ControlFlow(Facts(program)) {}
+
+ControlFlow::ControlFlow(const Facts& facts) : kernels_(facts.program.kernels()) {
+  const Program& program = facts.program;
   ByteOffsets offsets(program);
-  const std::vector<Span> counted = find_counted_branches(program, offsets);
-  const std::vector<AddressSite> sites = find_address_sites(program);
+  const std::vector<Span> counted = find_counted_branches(facts, offsets);
+  const std::vector<AddressSite> sites = find_address_sites(facts);
   std::vector<bool> starts(program.code.size());
   std::vector<Span> spans;
   for (const auto& [from, to] : counted) {
     if (to != kNone) starts[to] = true;
     spans.push_back(span_between(program, from, to));
   }
-  cut(program, starts);
+  cut(facts, starts);
 
   const auto block_at = [&](uint32_t index) -> uint32_t {
     if (index == kNone) return kNone;
@@ -127,7 +131,7 @@ ControlFlow::ControlFlow(const Program& program) : kernels_(program.kernels()) {
     const uint32_t target = is_counted ? block_at(next_counted++->second) : block_of(label);
     link(block, opcode, number + 1 < blocks_.size() ? number + 1 : kNone, target, label != kNone);
   }
-  if (!follow_addresses(program, *this, sites, blocks_)) spans.push_back(span_between(program, 0, kNone));
+  if (!follow_addresses(facts, *this, sites, blocks_)) spans.push_back(span_between(program, 0, kNone));
   find_loops();
 
   for (const AddressSite& site : sites) spans.push_back(span_of(program, site, offsets));
@@ -147,23 +151,25 @@ ControlFlow::ControlFlow(const Program& program) : kernels_(program.kernels()) {
   pin(program, std::move(spans));
 }
 
-void ControlFlow::cut(const Program& program, const std::vector<bool>& starts) {
+void ControlFlow::cut(const Facts& facts, const std::vector<bool>& starts) {
+  const Program& program = facts.program;
   labels_.resize(program.symbol_count(), kNone);
   bool open = false;
   bool has_instruction = false;
-  for (uint32_t index = 0; index < program.code.size(); ++index) {
-    const Instruction& instruction = program.code[index];
-    const bool is_label = instruction.kind == Instruction::Kind::Label;
+  for (uint32_t index = 0; index < facts.size(); ++index) {
+    const Instruction::Kind kind = facts.kind(index);
+    const bool is_label = kind == Instruction::Kind::Label;
     if (!open || (has_instruction && (is_label || starts[index]))) {
       blocks_.push_back({.begin = index});
       has_instruction = false;
     }
     blocks_.back().end = index + 1;
-    has_instruction |= instruction.is_machine();
-    open = !leaves_block(opcode_of(program.target(), instruction));
+    has_instruction |= kind == Instruction::Kind::Machine;
+    open = !leaves_block(facts.opcode(index));
     if (!is_label) continue;
-    labels_[instruction.index] = blocks_.size() - 1;
-    blocks_.back().starts_function |= program.is_function(instruction.index);
+    const SymbolId label = program.code[index].index;
+    labels_[label] = blocks_.size() - 1;
+    blocks_.back().starts_function |= program.is_function(label);
   }
 }
 

@@ -1,7 +1,5 @@
 // One driver for every hazard rule. A window holds the recent instructions whose rules are still open.
 
-#include "wavesmith/hazards.hpp"
-
 #include <algorithm>
 #include <optional>
 
@@ -296,13 +294,6 @@ std::vector<Need> find_hazard_needs(const Facts& facts, const Paths& paths, std:
   std::vector<Need> needs = solve<Window, Need>(paths, [&](auto&... arguments) { walk.visit(arguments...); });
   sort_needs(needs);
   return needs;
-}
-
-HazardDistances::HazardDistances(const Program& program) : facts_(std::make_unique<Facts>(program)) {}
-HazardDistances::~HazardDistances() = default;
-
-unsigned HazardDistances::between(uint32_t first, uint32_t second) const {
-  return hazard_distance(*facts_, first, second);
 }
 
 unsigned hazard_distance(const Facts& facts, uint32_t first, uint32_t second) {

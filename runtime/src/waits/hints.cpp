@@ -111,14 +111,13 @@ class HintPlacer {
 
 }  // namespace
 
-void place_hints(Program& program, bool clauses) {
+void place_hints(Program& program, Analysis& analysis, bool clauses) {
   const Instruction delay = instruction_with(program.target(), Trait::delay, {integer(0)});
   const Instruction clause = instruction_with(program.target(), Trait::clause, {integer(1)});
   if (delay.opcode == 0 && !clauses) return;
-  const Paths paths(program);
-  const Facts facts(program, bank_settings(program, paths));
-  HintPlacer placer(facts, paths.flow);
-  for (const Block& block : paths.flow.blocks()) {
+  const Facts& facts = analysis.facts;
+  HintPlacer placer(facts, analysis.paths.flow);
+  for (const Block& block : analysis.paths.flow.blocks()) {
     // A block that kept hints of its own gets no more.
     bool has_hints = false;
     for (uint32_t index = block.begin; index < block.end; ++index)
@@ -127,9 +126,8 @@ void place_hints(Program& program, bool clauses) {
     if (delay.opcode != 0) placer.place_delays(block, delay);
     if (clauses) placer.place_clauses(block, clause);
   }
-  std::stable_sort(placer.insertions.begin(), placer.insertions.end(),
-                   [](const Insertion& a, const Insertion& b) { return a.before < b.before; });
   program.edit({}, std::move(placer.insertions));
+  analysis.update();
 }
 
 }  // namespace wavesmith

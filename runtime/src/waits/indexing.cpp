@@ -49,7 +49,6 @@ void Facts::widen(uint32_t index, Kinds kinds) {
   constexpr unsigned kLongestUse = 128;  // as a signature allows
   const Step named = step(index);
   Step wide = named;
-  wide.original = index;
   wide.first_use = uses_.size();
   for (uint32_t number = named.first_use; number < named.first_use + named.use_count; ++number) {
     Use use = uses_[number];
@@ -64,7 +63,7 @@ void Facts::widen(uint32_t index, Kinds kinds) {
     }
   }
   wide.use_count = uses_.size() - wide.first_use;
-  step_of_[index] = steps_.size();
+  entries_[index].step = steps_.size();
   steps_.push_back(wide);
 }
 

@@ -4,8 +4,7 @@
 #include <span>
 #include <vector>
 
-#include "waits/facts.hpp"
-#include "waits/paths.hpp"
+#include "waits/analysis.hpp"
 
 namespace wavesmith {
 
@@ -43,7 +42,8 @@ CounterNeeds find_counter_needs(const Facts& facts, const Paths& paths, Obligati
 std::vector<Need> find_hazard_needs(const Facts& facts, const Paths& paths, std::span<const PlacedWait> planned,
                                     bool cautious = false);
 
-// As HazardDistances::between.
+// How many instructions must lie between the two if `second` is to follow `first` with no no-op. The answer guides an
+// order; place_waits() makes any order safe.
 unsigned hazard_distance(const Facts& facts, uint32_t first, uint32_t second);
 
 // The instructions that meet a need.
@@ -56,11 +56,14 @@ uint32_t insertion_point(const Program& program, const ControlFlow& flow, uint32
 // The bank setting at each entry of the code. Empty if the program never changes it.
 std::vector<BankSetting> bank_settings(const Program& program, const Paths& paths);
 
+// Whether some VGPR lies beyond the lowest bank.
+bool needs_banks(const Program& program);
+
 // Whether `setting` says which registers an instruction's VGPRs are.
 bool is_bank_known(const Target& target, const Instruction& instruction, BankSetting setting);
 constexpr const char* kUnknownBank = "the register bank here depends on the path taken, or on a write of MODE";
 
 // Adds the delay hints, and with `clauses` those too.
-void place_hints(Program& program, bool clauses);
+void place_hints(Program& program, Analysis& analysis, bool clauses);
 
 }  // namespace wavesmith

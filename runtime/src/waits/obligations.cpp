@@ -47,8 +47,7 @@ void ObligationKeeper::owe(const Debt& debt) {
 
 bool ObligationKeeper::settles_all(uint32_t index) const {
   const Behaviour& behaviour = facts_.behaviour(index);
-  return behaviour.is(Trait::barrier) || behaviour.is(Trait::anchor) ||
-         (behaviour.shape.opcode == 0 && is_directive(facts_.program, facts_.program.code[index], DirectiveKind::Data));
+  return behaviour.is(Trait::barrier) || behaviour.is(Trait::anchor) || facts_.is_directive(index, DirectiveKind::Data);
 }
 
 bool ObligationKeeper::may_be_due(uint32_t index, const Counters& counters) {
@@ -68,8 +67,8 @@ bool ObligationKeeper::conflicts(const Debt& debt, uint32_t index) const {
   if (!debt.memory.conflicts_with(facts_.behaviour(index).memory)) return false;
   if (debt.operation == kNone) return true;
   const Program& program = facts_.program;
-  const std::span<const MemoryToken> first = program.note(program.code[debt.operation]).tokens;
-  const std::span<const MemoryToken> second = program.note(program.code[index]).tokens;
+  const std::span<const MemoryToken> first = program.tokens(program.code[debt.operation]);
+  const std::span<const MemoryToken> second = program.tokens(program.code[index]);
   const auto same = [](const MemoryToken& a, const MemoryToken& b) { return a.id == b.id; };
   return first.empty() || second.empty() ||
          std::find_first_of(first.begin(), first.end(), second.begin(), second.end(), same) != first.end();

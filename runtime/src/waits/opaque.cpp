@@ -1,34 +1,26 @@
 #include "waits/opaque.hpp"
 
-#include "waits/facts.hpp"
-
 namespace wavesmith {
 
-bool has_opaque_operands(const Program& program) {
-  return std::any_of(program.code.begin(), program.code.end(), [&](const Instruction& instruction) {
-    const Opcode& opcode = opcode_of(program.target(), instruction);
-    if (!opcode.is(Trait::valu)) return opcode.is(Trait::indexed);
-    return opcode.is(Trait::side_effects) ||
-           std::any_of(instruction.operands.begin(), instruction.operands.end(), [](const Operand& operand) {
-             return operand.kind == Operand::Kind::Special &&
-                    static_cast<Special>(operand.value) == Special::src_lds_direct;
-           });
+bool has_opaque_operands(const Facts& facts) {
+  return std::any_of(facts.behaviours().begin(), facts.behaviours().end(), [](const Behaviour& one) {
+    return one.is(Trait::valu) ? one.is(Trait::side_effects) || (one.shape.conditions & kM0Address) != 0
+                               : one.is(Trait::indexed);
   });
 }
 
-std::vector<bool> near_raw_code(const Program& program) {
-  const size_t size = program.code.size();
-  std::vector<bool> near(size);
-  for (const bool backwards : {false, true}) {
-    unsigned reach = 0;
-    for (size_t step = 0; step < size; ++step) {
-      const size_t index = backwards ? size - 1 - step : step;
-      const Instruction& entry = program.code[index];
-      if (is_directive(program, entry, DirectiveKind::Data)) reach = kMaxDistance;
-      if (is_directive(program, entry, DirectiveKind::Section)) reach = 0;
-      if (reach == 0 || !entry.is_machine()) continue;
-      near[index] = true;
-      --reach;
+std::vector<bool> near_raw_code(const Facts& facts) {
+  std::vector<bool> near(facts.size());
+  for (uint32_t data = 0; data < facts.size(); ++data) {
+    if (!facts.is_directive(data, DirectiveKind::Data)) continue;
+    for (const int step : {1, -1}) {
+      // Past further data, its own reach takes over.
+      for (uint32_t index = data + step, reach = kMaxDistance; index < facts.size() && reach != 0; index += step) {
+        if (facts.is_directive(index, DirectiveKind::Data) || facts.is_directive(index, DirectiveKind::Section)) break;
+        if (facts.kind(index) != Instruction::Kind::Machine) continue;
+        near[index] = true;
+        --reach;
+      }
     }
   }
   return near;

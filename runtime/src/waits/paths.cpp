@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <numeric>
 
-#include "wavesmith/waits.hpp"
+#include "waits/facts.hpp"
 
 namespace wavesmith {
 namespace {
@@ -157,7 +157,8 @@ uint32_t Paths::end_of_region(uint32_t begin) const {
   return end;
 }
 
-Paths::Paths(const Program& program) : flow(program) {
+Paths::Paths(const Facts& facts) : flow(facts) {
+  const Program& program = facts.program;
   Builder builder(program, flow);
   add_roots(program, flow, builder);
   const uint32_t count = builder.nodes.size();

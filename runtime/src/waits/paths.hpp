@@ -39,7 +39,7 @@ class Paths {
     uint32_t cycle_end = 0;  // past the last node that leads back to this one
   };
 
-  explicit Paths(const Program& program);
+  explicit Paths(const Facts& facts);
 
   ControlFlow flow;
 

@@ -23,8 +23,8 @@ std::vector<Instruction> harmless_move(const Facts& facts, std::span<const BankS
 
 class Placer {
  public:
-  Placer(Program& program, const Facts& facts, const Paths& paths, std::span<const BankSetting> banks)
-      : program_(program), facts_(facts), paths_(paths), banks_(banks), notes_(facts.rules.hazards.size()) {}
+  Placer(Program& program, Analysis& analysis)
+      : program_(program), analysis_(analysis), notes_(analysis.facts.rules.hazards.size()) {}
 
   // Whether a vector move was among the cures. It may open hazards of its own.
   bool place(std::span<const Need> counter_needs, std::span<const PlacedWait> waits, bool cautious = false) {
@@ -38,7 +38,9 @@ class Placer {
       place_at(before, wait != waits.end() && wait->before == before ? wait++->wait : Wait(), {need, last});
       need = last;
     }
-    if (!insertions_.empty()) program_.edit(erased_, std::move(insertions_));
+    if (insertions_.empty()) return false;
+    program_.edit(erased_, std::move(insertions_));
+    analysis_.update();
     return has_moves_;
   }
 
@@ -94,7 +96,7 @@ class Placer {
     add(point, wait_instructions(program_.target(), wait), greatest[static_cast<size_t>(Cure::Wait)]);
     for (const Cure cure : {Cure::VectorMove, Cure::VectorNop, Cure::Nop}) {
       const Need* need = greatest.at(static_cast<size_t>(cure));
-      if (need != nullptr) add(point, cure_of(facts_, banks_, *need), need);
+      if (need != nullptr) add(point, cure_of(facts_, analysis_.banks, *need), need);
     }
     has_moves_ |= greatest[static_cast<size_t>(Cure::VectorMove)] != nullptr;
   }
@@ -113,9 +115,9 @@ class Placer {
   }
 
   Program& program_;
-  const Facts& facts_;
-  const Paths& paths_;
-  std::span<const BankSetting> banks_;
+  Analysis& analysis_;
+  const Facts& facts_ = analysis_.facts;
+  const Paths& paths_ = analysis_.paths;
   std::vector<uint32_t> notes_;  // by hazard
   std::vector<Insertion> insertions_;
   std::vector<bool> erased_;
@@ -158,28 +160,37 @@ uint32_t insertion_point(const Program& program, const ControlFlow& flow, uint32
 }
 
 void repair(Program& program) {
+  Analysis analysis(program);
+  repair(program, analysis);
+}
+
+void repair(Program& program, Analysis& analysis) {
   for (bool again = true; again;) {
-    const Paths paths(program);
-    const std::vector<BankSetting> banks = bank_settings(program, paths);
-    const Facts facts(program, banks);
-    const std::vector<Need> needs = find_counter_needs(facts, paths).needs;
-    again = Placer(program, facts, paths, banks).place(needs, waits_for(facts.rules, needs));
+    const std::vector<Need> needs = find_counter_needs(analysis.facts, analysis.paths).needs;
+    again = Placer(program, analysis).place(needs, waits_for(analysis.facts.rules, needs));
   }
 }
 
 void place_waits(Program& program, const Obligations& obligations, std::span<const uint32_t> origin,
                  const AdjustWaits& adjust) {
   if (origin.size() != program.code.size()) throw Error("place_waits needs an origin for each entry of the code");
-  const Paths paths(program);
-  const Facts facts(program);
-  ObligationKeeper keeper(facts, obligations, origin);
-  const std::vector<Need> needs = find_counter_needs(facts, paths, &keeper).needs;
-  std::vector<PlacedWait> waits = waits_for(facts.rules, needs);
+  Analysis analysis(program);
+  place_waits(program, analysis, obligations, origin, adjust);
+}
+
+void place_waits(Program& program, Analysis& analysis, const Obligations& obligations, std::span<const uint32_t> origin,
+                 const AdjustWaits& adjust) {
+  ObligationKeeper keeper(analysis.facts, obligations, origin);
+  const std::vector<Need> needs = find_counter_needs(analysis.facts, analysis.paths, &keeper).needs;
+  std::vector<PlacedWait> waits = waits_for(analysis.facts.rules, needs);
   if (adjust) adjust(waits);
   // The author's no-ops are gone, and they may have been for code in another file.
-  if (Placer(program, facts, paths, {}).place(needs, waits, true)) repair(program);
-  place_banks(program);
-  place_hints(program, obligations.had_clauses);
+  if (Placer(program, analysis).place(needs, waits, true)) repair(program, analysis);
+  if (needs_banks(program)) {
+    place_banks(program);
+    analysis.update();
+  }
+  place_hints(program, analysis, obligations.had_clauses);
 }
 
 }  // namespace wavesmith

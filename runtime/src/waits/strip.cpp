@@ -47,8 +47,8 @@ class Stripper {
     bool has_work = false;
     for (uint32_t index = block.begin; index < block.end; ++index) {
       // Raw data may be any instruction, with any hazard.
-      if (is_directive(program_, program_.code[index], DirectiveKind::Data)) return;
-      has_work |= program_.code[index].is_machine() && !is_filler(facts_.behaviour(index));
+      if (facts_.is_directive(index, DirectiveKind::Data)) return;
+      has_work |= facts_.kind(index) == Instruction::Kind::Machine && !is_filler(facts_.behaviour(index));
     }
     // A block of fillers alone is padding, or a pause that is there for its own sake.
     if (!has_work) return;
@@ -160,7 +160,7 @@ class Stripper {
   const Program& program_;
   const Paths& paths_;
   std::vector<bool> erased_;
-  std::vector<bool> near_raw_code_ = near_raw_code(program_);
+  std::vector<bool> near_raw_code_ = near_raw_code(facts_);
   uint32_t code_end_ = end_of_code(program_);
   CounterSet kept_counters_ = 0;
   std::vector<PlacedWait> missing_;
@@ -173,12 +173,19 @@ class Stripper {
 }  // namespace
 
 Obligations strip_waits(Program& program) {
-  raise_banks(program);
-  const Paths paths(program);
-  const Facts facts(program);
-  Stripper stripper(facts, paths);
+  Analysis analysis(program);
+  return strip_waits(program, analysis);
+}
+
+Obligations strip_waits(Program& program, Analysis& analysis) {
+  if (!analysis.banks.empty()) {
+    raise_banks(program);
+    analysis.update();
+  }
+  Stripper stripper(analysis.facts, analysis.paths);
   Obligations obligations = stripper.run();
   program.edit(stripper.erased(), {});
+  analysis.update();
   return obligations;
 }
 
