@@ -67,6 +67,7 @@ struct KnownBanks {
   void add(const KnownBanks& other) {
     if (other.reached) *this = {true, reached ? common(setting, other.setting) : other.setting};
   }
+  void clear() { *this = {}; }
   void settle() {}
   friend bool operator==(const KnownBanks&, const KnownBanks&) = default;
 };

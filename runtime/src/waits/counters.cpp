@@ -12,9 +12,11 @@ constexpr auto is_before = [](const Pending& a, const Pending& b) {
   return a.key() != b.key() ? a.key() < b.key() : std::pair(b.order, a.source) < std::pair(a.order, b.source);
 };
 
-// Merges two sorted runs, and thins them as InFlight::add() says. Only the second comes by way of `taken`.
-std::vector<Pending> merge(std::span<const Pending> first, std::span<const Pending> second, Outcomes taken) {
-  std::vector<Pending> merged(first.size() + second.size());
+// Merges a second sorted run into the first, and thins them as InFlight::add() says. It comes by way of `taken`.
+void merge(std::vector<Pending>& merged, std::span<const Pending> second, Outcomes taken) {
+  // This only makes room ahead of the first run, which is then read and overwritten in one pass.
+  merged.insert(merged.begin(), second.begin(), second.end());
+  const std::span<const Pending> first = std::span(merged).subspan(second.size());
   auto end = merged.begin();
   unsigned alike = 0;
   const auto keep = [&](const Pending& entry) {
@@ -37,14 +39,22 @@ std::vector<Pending> merge(std::span<const Pending> first, std::span<const Pendi
   }
   while (next != first.end()) keep(*next++);
   merged.erase(end, merged.end());
-  return merged;
 }
 
 }  // namespace
 
+void InFlight::clear() {
+  std::vector<Pending> kept = std::move(pending);
+  *this = {};
+  pending = std::move(kept);
+  pending.clear();
+}
+
 void InFlight::add(const InFlight& other, Outcomes taken) {
   if (!other.reached || other.outcomes.contradicts(taken)) return;
-  if (!other.pending.empty()) pending = merge(pending, other.pending, taken);
+  // Most paths that meet have the same in flight, as do the returns from one call.
+  const auto is_same = [](const Pending& a, const Pending& b) { return a == b && a.source == b.source; };
+  if (!taken.is_empty() || !std::ranges::equal(pending, other.pending, is_same)) merge(pending, other.pending, taken);
   Outcomes arriving = other.outcomes;
   arriving.learn(taken);
   if (std::exchange(reached, true)) arriving.keep_common(outcomes);
@@ -81,6 +91,7 @@ void Counters::enter(InFlight&& entry) {
 void Counters::sort() {
   std::vector<Pending>& pending = state.pending;
   const auto fresh = std::is_sorted_until(pending.begin(), pending.end(), is_before);
+  if (fresh == pending.end()) return;
   std::sort(fresh, pending.end(), is_before);
   std::inplace_merge(pending.begin(), fresh, pending.end(), is_before);
 }
@@ -114,7 +125,7 @@ void Counters::count(EventSet events, const MemoryUse& memory) {
   constexpr size_t kSlack = 64;
   if (state.pending.size() <= 2 * sorted_size_ + kSlack) return;
   sort();
-  state.pending = merge(state.pending, {}, {});
+  merge(state.pending, {}, {});
   sorted_size_ = state.pending.size();
 }
 

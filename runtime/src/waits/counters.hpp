@@ -47,6 +47,7 @@ struct InFlight {
   // Of each kind of entry only the youngest is kept, which is the hardest to wait for, and one more for
   // the paths on which a branch may yet show that the youngest is not there.
   void add(const InFlight& other, Outcomes taken = {});
+  void clear();
   void settle() {}  // add() leaves nothing to do
   friend bool operator==(const InFlight&, const InFlight&) = default;
 };

@@ -8,14 +8,47 @@
 namespace wavesmith {
 namespace {
 
+// A byte for each clock, so that one addition advances them all.
+class Ages {
+ public:
+  static constexpr Ages ticks(unsigned clocks, unsigned wait_states) {
+    const uint32_t each = (clocks * 0x204081U) & kOnes;
+    return Ages(each + (each & 1U) * (wait_states - 1));
+  }
+
+  constexpr Ages() = default;
+  unsigned operator[](unsigned clock) const { return word_ >> 8 * clock & 0xffU; }
+
+  // Each stops at kMaxDistance.
+  void advance(Ages by) {
+    static_assert(kMaxDistance == 32 && kLongestNop < kMaxDistance);
+    word_ += by.word_;
+    const uint32_t full = word_ & kOnes * kMaxDistance;
+    word_ &= ~(full - (full >> 5U));
+  }
+  void keep_least(Ages other) {
+    const uint32_t not_less = (((word_ | kOnes << 7U) - other.word_) >> 7U & kOnes) * 0xffU;
+    word_ = (word_ & ~not_less) | (other.word_ & not_less);
+  }
+  friend bool operator==(Ages, Ages) = default;
+
+ private:
+  static constexpr uint32_t kOnes = 0x01010101;
+  static_assert(kMaxClocks == 4);
+
+  explicit constexpr Ages(uint32_t word) : word_(word) {}
+
+  uint32_t word_ = 0;
+};
+
 struct Open {
-  uint32_t source;
-  uint8_t length;
-  std::array<uint8_t, kMaxClocks> ages;
-  HazardSet rules;
-  HazardSet unarmed;       // those that still await their `through` instruction
+  HazardSet rules = 0;
+  HazardSet unarmed = 0;  // those that still await their `through` instruction
+  uint32_t source = 0;
+  Ages ages = {};
   uint32_t newer = kNone;  // for PairTest::NewerSource, the later write that it is paired with
   uint8_t age_at_newer = 0;
+  uint8_t length = 0;
 
   friend bool operator==(const Open&, const Open&) = default;
 };
@@ -23,6 +56,7 @@ struct Open {
 struct Window {
   std::vector<Open> open;
 
+  void clear() { open.clear(); }
   void add(const Window& other) { open.insert(open.end(), other.open.begin(), other.open.end()); }
 
   // Of several ways here from one instruction, the shortest counts.
@@ -34,10 +68,8 @@ struct Window {
     size_t kept = 0;
     for (const Open& entry : open) {
       if (kept == 0 || key(open[kept - 1]) != key(entry)) open[kept++] = entry;
-      Open& merged = open[kept - 1];
-      merged.rules |= entry.rules;
-      for (size_t clock = 0; clock < kMaxClocks; ++clock)
-        merged.ages[clock] = std::min(merged.ages[clock], entry.ages[clock]);
+      open[kept - 1].rules |= entry.rules;
+      open[kept - 1].ages.keep_least(entry.ages);
     }
     open.resize(kept);
   }
@@ -92,11 +124,11 @@ bool spoils_replay(const Facts& facts, uint32_t first, uint32_t second, std::spa
 }
 
 // A second source was written after the rule's `through` instruction, soon after the first and shortly before its use.
-constexpr int kMostBetweenWrites = 3;
-constexpr int kMostBeforeUse = 4;
+constexpr unsigned kMostBetweenWrites = 3;
+constexpr unsigned kMostBeforeUse = 4;
 
 bool has_newer_source(const Facts& facts, const Hazard& hazard, const Open& first, uint32_t second) {
-  return first.newer != kNone && first.ages.at(hazard.clock) - first.age_at_newer <= kMostBeforeUse &&
+  return first.newer != kNone && first.ages[hazard.clock] <= first.age_at_newer + kMostBeforeUse &&
          shares_registers(facts, hazard, first.newer, second);
 }
 
@@ -141,7 +173,7 @@ class HazardWalk {
   }
 
   void visit(const Paths::Node& node, Window& window, std::vector<Need>& needs) {
-    open_ = std::move(window.open);
+    open_.swap(window.open);
     const Block& block = paths_.block(node);
     auto planned = std::partition_point(planned_.begin(), planned_.end(),
                                         [&](const PlacedWait& wait) { return wait.before < block.begin; });
@@ -153,7 +185,9 @@ class HazardWalk {
       if (behaviour.shape.opcode == 0) continue;
       const bool unknown_target =
           index + 1 == block.end && (cautious_ ? node.leave != Paths::Leave::No : node.leave == Paths::Leave::Unknown);
-      while (const std::optional<Need> need = find_need(index, unknown_target)) {
+      while (unknown_target || is_threatened(index)) {
+        const std::optional<Need> need = find_need(index, unknown_target);
+        if (!need) break;
         needs.push_back(*need);
         pass_cure(*need);
       }
@@ -161,10 +195,15 @@ class HazardWalk {
       pass(behaviour, facts_.wait_states(index));
       const HazardSet opens = behaviour.opens & possible_;
       for_each_bit(opens & paired_, [&](unsigned rule) { pair_with(index, rule); });
-      if (opens != 0) open_.push_back({index, behaviour.length, {}, opens, opens & need_arming_});
+      if (opens == 0) continue;
+      Open& entry = open_.emplace_back();
+      entry.rules = opens;
+      entry.unarmed = opens & need_arming_;
+      entry.source = index;
+      entry.length = behaviour.length;
     }
     if (node.leave != Paths::Leave::No) open_.clear();
-    window.open = std::move(open_);
+    open_.swap(window.open);
   }
 
  private:
@@ -201,11 +240,11 @@ class HazardWalk {
     };
     for (size_t number = open_.size(); number-- > 0;) {
       const Open entry = open_[number];
-      const uint8_t age = entry.ages.at(rules_.hazards[rule].clock);
+      const uint8_t age = entry.ages[rules_.hazards[rule].clock];
       if (any_pair(facts_, entry.source, index, replaces) && !facts_.behaviour(index).is(Trait::indexed)) {
         open_[number].rules &= ~(HazardSet{1} << rule);
       } else if (has_bit(entry.rules & ~entry.unarmed, rule) && entry.newer == kNone && age <= kMostBetweenWrites) {
-        open_.push_back({entry.source, entry.length, entry.ages, HazardSet{1} << rule, 0, index, age});
+        open_.push_back({HazardSet{1} << rule, 0, entry.source, entry.ages, index, age, entry.length});
       }
     }
   }
@@ -215,19 +254,18 @@ class HazardWalk {
   }
 
   void pass(const Behaviour& behaviour, unsigned wait_states) {
-    size_t kept = 0;
-    for (Open entry : open_) {
-      const auto& expired = expired_[entry.length];
-      for_each_bit(behaviour.clocks, [&](unsigned clock) {
-        uint8_t& age = entry.ages[clock];
-        age = std::min<unsigned>(age + (clock == 0 ? wait_states : 1), kMaxDistance);
-        entry.rules &= ~expired[clock][age];
-      });
-      entry.rules &= ~behaviour.closes;
-      entry.unarmed &= entry.rules & ~behaviour.passes_through;
-      if (entry.rules != 0) open_[kept++] = entry;
+    const Ages ticks = Ages::ticks(behaviour.clocks, wait_states);
+    auto kept = open_.begin();
+    for (const Open& entry : open_) {
+      Ages ages = entry.ages;
+      ages.advance(ticks);
+      HazardSet rules = entry.rules & ~behaviour.closes;
+      for (unsigned clock = 0; clock < kMaxClocks; ++clock) rules &= ~expired_[entry.length][clock][ages[clock]];
+      const HazardSet unarmed = entry.unarmed & rules & ~behaviour.passes_through;
+      *kept = {rules, unarmed, entry.source, ages, entry.newer, entry.age_at_newer, entry.length};
+      kept += rules != 0 ? 1 : 0;
     }
-    open_.resize(kept);
+    open_.erase(kept, open_.end());
   }
 
   void pass_wait(const Wait& wait) {
@@ -245,7 +283,19 @@ class HazardWalk {
     const Hazard& hazard = rules_.hazards[rule];
     const unsigned distance = hazard.distance.at(entry.length);
     if (hazard.cure == Cure::Wait || has_bit(cures_[static_cast<size_t>(hazard.cure)].closes, rule)) return 1;
-    return distance - entry.ages.at(hazard.clock) - (hazard.clock == 0 ? spared : 0);
+    return distance - entry.ages[hazard.clock] - (hazard.clock == 0 ? spared : 0);
+  }
+
+  // The rules that may hold an instruction back.
+  [[nodiscard]] HazardSet threats(const Open& entry, uint32_t index) const {
+    const HazardSet rules = entry.rules & ~entry.unarmed & facts_.behaviour(index).suffers;
+    return rules == 0 || facts_.may_depend(entry.source, index) ? rules : rules & unrelated_;
+  }
+
+  [[nodiscard]] bool is_threatened(uint32_t index) const {
+    HazardSet all = 0;
+    for (const Open& entry : open_) all |= threats(entry, index);
+    return all != 0;
   }
 
   // The need whose cure comes first, and of those the greatest. An unknown target may hold any instruction.
@@ -263,9 +313,7 @@ class HazardWalk {
       if (unknown_target)
         for_each_bit(entry.rules & ~behaviour.closes & ~behaviour.opens,
                      [&](unsigned rule) { offer(entry, rule, true); });
-      HazardSet rules = entry.rules & ~entry.unarmed & behaviour.suffers;
-      if (rules != 0 && !facts_.may_depend(entry.source, index)) rules &= unrelated_;
-      for_each_bit(rules, [&](unsigned rule) {
+      for_each_bit(threats(entry, index), [&](unsigned rule) {
         if (applies(facts_, rule, entry, index, open_)) offer(entry, rule, false);
       });
     }
@@ -301,7 +349,7 @@ unsigned hazard_distance(const Facts& facts, uint32_t first, uint32_t second) {
   unsigned most = 0;
   for_each_bit(trigger.opens & facts.behaviour(second).suffers, [&](unsigned rule) {
     const Hazard& hazard = facts.rules.hazards[rule];
-    if (hazard.through != 0 || !applies(facts, rule, {first, trigger.length, {}, 0, 0}, second, {})) return;
+    if (hazard.through != 0 || !applies(facts, rule, {.source = first, .length = trigger.length}, second, {})) return;
     // Any instruction of another kind ends a run, and a rule with no distance asks for one that ends it.
     const unsigned distance = hazard.distance.at(trigger.length);
     most = std::max(most, hazard.pair == PairTest::Replay || distance == kAbsent ? 1 : distance);

@@ -4,7 +4,7 @@
 // another's return.
 #pragma once
 
-#include <memory>
+#include <forward_list>
 #include <optional>
 #include <span>
 #include <utility>
@@ -70,6 +70,37 @@ struct PassUnchanged {
   }
 };
 
+// The states on their way to nodes. Few are held at a time, so the same few serve again and again, with their memory.
+template <typename State>
+class Arrivals {
+ public:
+  explicit Arrivals(size_t nodes) : held_(nodes) {}
+
+  State& at(uint32_t node) {
+    if (held_[node] != nullptr) return *held_[node];
+    if (spare_.empty()) spare_.push_back(&all_.emplace_front());
+    held_[node] = spare_.back();
+    spare_.pop_back();
+    held_[node]->clear();
+    return *held_[node];
+  }
+  // The state is the caller's until it gives it back.
+  State& take(uint32_t node) {
+    State& state = at(node);
+    held_[node] = nullptr;
+    return state;
+  }
+  void give_back(State& state) { spare_.push_back(&state); }
+  void drop(uint32_t node) {
+    if (held_[node] != nullptr) give_back(take(node));
+  }
+
+ private:
+  std::forward_list<State> all_;
+  std::vector<State*> held_;
+  std::vector<State*> spare_;
+};
+
 // Runs `visit(node, state, results)` until no join learns anything new, and gives each node's last results.
 // `pass(node, successor, state, arriving)` adds a node's state to that of its first, second or later successor.
 // State::add() takes in another path cheaply. State::settle() then puts it in a form that == can compare.
@@ -81,32 +112,48 @@ std::vector<Result> solve(const Paths& paths, Visit visit, Pass pass = {}) {
     bool dirty = true;
   };
   const std::span<const Paths::Node> nodes = paths.nodes();
-  std::vector<std::unique_ptr<State>> arriving(nodes.size());  // few are held at a time
+  Arrivals<State> arrivals(nodes.size());
   std::vector<Visited> region;
   std::vector<Result> results;
+  const auto go_through = [&](uint32_t number, State& state, std::vector<Result>& found) {
+    visit(nodes[number], state, found);
+    size_t successor = 0;
+    for (const uint32_t next : paths.successors(number)) {
+      if (!nodes[next].is_join) arrivals.drop(next);
+      pass(nodes[number], successor++, state, arrivals.at(next));
+    }
+  };
+  const auto learns = [](State& state, std::optional<State>& known) {
+    if (known) state.add(*known);
+    state.settle();
+    if (state == known) return false;
+    known = state;
+    return true;
+  };
   for (uint32_t begin = 0, end = 0; begin < nodes.size(); begin = end) {
     end = paths.end_of_region(begin);
+    if (nodes[begin].cycle_end == 0) {
+      State& state = arrivals.take(begin);
+      if (nodes[begin].is_join) state.settle();
+      go_through(begin, state, results);
+      arrivals.give_back(state);
+      continue;
+    }
     region.assign(end - begin, {});
     for (bool again = true; std::exchange(again, false);) {
       for (uint32_t number = begin; number < end; ++number) {
         Visited& visited = region[number - begin];
         if (!std::exchange(visited.dirty, false)) continue;
-        State state = arriving[number] ? std::move(*std::exchange(arriving[number], {})) : State();
-        if (nodes[number].is_join) {
-          if (visited.known) state.add(*visited.known);
-          state.settle();
-          if (state == visited.known) continue;
-          if (end - begin > 1 || nodes[number].cycle_end != 0) visited.known = state;
+        State& state = arrivals.take(number);
+        if (!nodes[number].is_join || learns(state, visited.known)) {
+          visited.results.clear();
+          go_through(number, state, visited.results);
+          for (const uint32_t next : paths.successors(number)) {
+            if (next < end) region[next - begin].dirty = true;
+            again |= next <= number;
+          }
         }
-        visited.results.clear();
-        visit(nodes[number], state, visited.results);
-        size_t successor = 0;
-        for (const uint32_t next : paths.successors(number)) {
-          if (!nodes[next].is_join || !arriving[next]) arriving[next] = std::make_unique<State>();
-          pass(nodes[number], successor++, state, *arriving[next]);
-          if (next < end) region[next - begin].dirty = true;
-          again |= next <= number;
-        }
+        arrivals.give_back(state);
       }
     }
     for (const Visited& visited : region) results.insert(results.end(), visited.results.begin(), visited.results.end());
