@@ -75,7 +75,7 @@ def contexts(database: Database) -> dict[str, dict[str, Any]]:
             name,
             database.mnemonics[name],
             "".join(f"{type_name(classes)} {parameter}, " for parameter, classes in parameters),
-            ", ".join(parameter for parameter, _ in parameters),
+            "".join(f", Operand({parameter})" for parameter, _ in parameters),
         )
         for name, lists in sorted(_by_mnemonic(database).items())
         for parameters in _overloads(lists)

@@ -130,6 +130,7 @@ class Tables:
                 facts["size"],
                 f"Suffix::{camel(facts.get('suffix', 'none'))}",
                 f"Half::{camel(facts.get('dual', 'none'))}",
+                _field(signature.format.opcode),
             )
             self._signature_rows[signature, count_bits] = self.signatures.add([row])
         return self._signature_rows[signature, count_bits]

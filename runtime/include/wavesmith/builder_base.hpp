@@ -122,7 +122,18 @@ class BuilderBase {
   // Adds the descriptor and the metadata, and lowers. Throws Error with every invalid instruction and its call's line.
   Program finish() &&;
 
+ protected:
+  // The operands go straight to their places in the program.
+  template <std::same_as<Operand>... Each>
+  BuilderBase& write(Mnemonic name, const Modifiers& modifiers, Each... operands) {
+    [[maybe_unused]] Operand* next = open(name, sizeof...(operands), modifiers);
+    ((*next++ = operands), ...);
+    program_.admit_last();
+    return *this;
+  }
+
  private:
+  Operand* open(Mnemonic name, size_t operands, const Modifiers& modifiers);
   unsigned add_argument(std::string_view name, unsigned bytes, std::string_view kind);
   Instruction& last();
 

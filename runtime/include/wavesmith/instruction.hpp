@@ -125,15 +125,17 @@ class Operands {
   Encoded& encoded() { return encoded_; }
 
   // Throws Error beyond kCapacity.
-  void push_back(const Operand& operand) {
-    if (size_ >= near_.size()) grow(size_ + 1U);
-    begin()[size_++] = operand;
-  }
+  void push_back(const Operand& operand) { *extend(1) = operand; }
   void append(std::span<const Operand> operands) {
-    if (size_ + operands.size() > near_.size()) grow(size_ + operands.size());
-    Operand* next = end();
-    size_ += operands.size();
+    Operand* next = extend(operands.size());
     for (const Operand& operand : operands) *next++ = operand;
+  }
+  // Adds places for the caller to fill, and gives the first.
+  Operand* extend(size_t count) {
+    if (size_ + count > near_.size()) grow(size_ + count);
+    Operand* first = end();
+    size_ += count;
+    return first;
   }
   void erase(Operand* position) {
     std::copy(position + 1, end(), position);

@@ -17,7 +17,6 @@ namespace {
 // The address of the arguments, then the work-group's ids.
 constexpr size_t kLaunchSgprs = 5;
 constexpr int kWidestOperand = 255;
-constexpr size_t kGrowth = 8;
 constexpr unsigned kMostThreads = 1024;
 
 std::string identifier(std::string_view name) {
@@ -29,6 +28,12 @@ std::string identifier(std::string_view name) {
 }
 
 size_t round_up(size_t value, size_t step) { return (value + step - 1) / step * step; }
+
+// Moving the code to fresh pages costs more than encoding it does, and room that is never used costs nothing.
+size_t next_capacity(size_t size) {
+  constexpr size_t kLeast = 4096, kGrowth = 16, kMostSpare = size_t{1} << 22U;
+  return std::clamp(kGrowth * size, kLeast, 2 * size + kMostSpare);
+}
 
 Operand check_out(RegisterPool& pool, Operand::Kind kind, int count, unsigned widest_alignment) {
   if (count < 1 || count > kWidestOperand) {
@@ -60,6 +65,7 @@ BuilderBase::BuilderBase(std::string_view name, Target target, unsigned threads)
                               ".protected {1}\n.globl {1}\n.p2align 8\n.type {1},@function\n{1}:\n",
                               target.chip->name, name_),
                   name_);
+  reserve(program_.code, next_capacity(program_.code.size()));
 }
 
 Scalar BuilderBase::group_ids(int dimensions) {
@@ -149,21 +155,25 @@ BuilderBase& BuilderBase::dual() {
 }
 
 BuilderBase& BuilderBase::emit(Mnemonic name, std::initializer_list<Operand> operands, const Modifiers& modifiers) {
-  // Moving the array to fresh pages costs more than encoding does, and room that is never used costs nothing.
-  std::vector<Instruction>& code = program_.code;
-  make_room(code, 1, kGrowth);
+  std::copy(operands.begin(), operands.end(), open(name, operands.size(), modifiers));
+  program_.admit_last();
+  return *this;
+}
 
-  if (operands.size() + modifiers.list.size() > Operands::kCapacity) throw Error("too many modifiers");
+// Adds an instruction with its modifiers, and gives the places of its operands.
+Operand* BuilderBase::open(Mnemonic name, size_t operands, const Modifiers& modifiers) {
+  if (operands + modifiers.list.size() > Operands::kCapacity) throw Error("too many modifiers");
   CallSite& site = call_sites_[modifiers.line % call_sites_.size()];
   if (site.file != modifiers.file || site.line != modifiers.line) {
     site = {modifiers.file, modifiers.line, program_.add_note({.line = modifiers.line, .origin = modifiers.file})};
   }
+  std::vector<Instruction>& code = program_.code;
+  if (code.size() == code.capacity()) reserve(code, next_capacity(code.size()));
   Instruction& instruction = code.emplace_back(name);
   instruction.note = site.note;
-  instruction.operands.append(operands);
-  for (const Operand& each : modifiers.list) instruction.operands.push_back(each);
-  program_.admit_last();
-  return *this;
+  Operand* first = instruction.operands.extend(operands + modifiers.list.size());
+  for (Operand* next = first + operands; const Operand& each : modifiers.list) *next++ = each;
+  return first;
 }
 
 Program BuilderBase::finish() && {

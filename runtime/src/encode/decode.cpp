@@ -48,7 +48,7 @@ class FormDecoder {
   }
 
  private:
-  [[nodiscard]] bool is_set(uint8_t bit) const { return bit != kNoBit && single_bit(bit).read(words_) != 0; }
+  [[nodiscard]] bool is_set(uint8_t bit) const { return bit != kNoBit && (words_[bit / 32U] >> bit % 32U & 1U) != 0; }
 
   [[nodiscard]] bool is_unset(const Signature& signature, const OperandSpec& spec) const {
     const bool shows_zero = spec.type == Type::Signed || (spec.type == Type::Unsigned && signature.operand_count > 1);

@@ -5,17 +5,12 @@
 #include <cstring>
 #include <tuple>
 
+#include "encode/encoded.hpp"
 #include "encode/form_encoder.hpp"
 #include "isa/words.hpp"
 
 namespace wavesmith {
 namespace {
-
-bool has_suffix(const Signature& signature, Suffix asked) {
-  if (asked == Suffix::None || asked == signature.suffix) return true;
-  // LLVM reads _e32 as "not one of the longer forms", on any instruction.
-  return asked == Suffix::E32 && signature.suffix == Suffix::None;
-}
 
 // A pair's halves read their operands in the same cycle, from four banks. The short form's results go to two.
 Failure check_pair(const Chip& chip, const Form& x_form, const Part& x, const Form& y_form, const Part& y) {
@@ -46,25 +41,38 @@ Failure check_pair(const Chip& chip, const Form& x_form, const Part& x, const Fo
   return {};
 }
 
-bool encode_as(const Target& target, const Instruction& instruction, const Part& first, const Form& form,
-               MachineCode& code, Failure& failure) {
-  const auto fail = [&failure](const Failure& why) {
-    failure = why;
-    return false;
-  };
-  if (!has_suffix(form.signature(), instruction.suffix)) return fail({Rule::NoSuchForm});
+[[gnu::noinline]] Failure add_partner(const Target& target, const Instruction& instruction, const Part& first,
+                                      const Form& form, FormEncoder& encoder) {
+  const Form* partner = partner_form(*target.chip, form, *first.end());
+  const Part second(first.end() + 1, instruction.operands.end());
+  if (partner == nullptr || second.end() != instruction.operands.end()) return {Rule::Pairing, first.end()};
+  return encoder.add(*partner, second) ? check_pair(*target.chip, form, first, *partner, second) : encoder.failure();
+}
+
+// Gives the first form that fits, or null. `rejected(form, failure)` hears of those before it.
+template <typename Rejected>
+const Form* select(const Target& target, const Instruction& instruction, uint16_t opcode, MachineCode& code,
+                   Rejected rejected) {
+  const Part first(instruction);
   const bool is_pair = first.end() != instruction.operands.end();
-  if (form.signature().half != (is_pair ? Half::X : Half::None)) return fail({Rule::Pairing});
-  FormEncoder encoder(target);
-  if (!encoder.add(form, first)) return fail(encoder.failure());
-  if (is_pair) {
-    const Form* partner = partner_form(*target.chip, form, *first.end());
-    const Part second(first.end() + 1, instruction.operands.end());
-    if (partner == nullptr || second.end() != instruction.operands.end()) return fail({Rule::Pairing, first.end()});
-    if (!encoder.add(*partner, second)) return fail(encoder.failure());
-    if (const Failure clash = check_pair(*target.chip, form, first, *partner, second)) return fail(clash);
+  for (const Form& form : forms_of(target.chip->opcodes[opcode])) {
+    const bool has_form = has_suffix(form.signature(), instruction.suffix);
+    if (!has_form || form.signature().half != (is_pair ? Half::X : Half::None)) {
+      rejected(form, {has_form ? Rule::Pairing : Rule::NoSuchForm});
+      continue;
+    }
+    FormEncoder encoder(target, code);
+    const bool added = encoder.add(form, first);
+    if (added && is_pair) {
+      if (const Failure clash = add_partner(target, instruction, first, form, encoder)) {
+        rejected(form, clash);
+        continue;
+      }
+    }
+    if (added && encoder.finish()) return &form;
+    rejected(form, encoder.failure());
   }
-  return encoder.finish(code) || fail(encoder.failure());
+  return nullptr;
 }
 
 // How near a form came to fitting: by stage, then by how many operands it took, then by rule.
@@ -73,47 +81,39 @@ auto progress(const Failure& failure) {
   return std::tuple(of_one_operand ? Rule::NoSuchRegister : failure.rule, failure.operand, failure.rule);
 }
 
-// Gives the form that fits, or else the nearest with its `fault`.
-const Form* select(const Target& target, const Instruction& instruction, uint16_t opcode, MachineCode& code,
-                   Failure& fault) {
-  const Part first(instruction);
-  const Form* nearest = &kForms[0];
-  fault.rule = Rule::NoSuchForm;
-  for (const Form& form : forms_of(target.chip->opcodes[opcode])) {
-    Failure failure;
-    if (encode_as(target, instruction, first, form, code, failure)) {
-      fault.rule = Rule::None;
-      return &form;
-    }
-    if (nearest != &kForms[0] && progress(failure) <= progress(fault)) continue;
-    nearest = &form;
-    fault = failure;
-  }
+struct Nearest {
+  const Form* form = &kForms[0];
+  Failure failure{Rule::NoSuchForm};
+};
+
+// For an instruction that no form fits.
+[[gnu::cold, gnu::noinline]] Nearest find_nearest(const Target& target, const Instruction& instruction,
+                                                  uint16_t opcode) {
+  Nearest nearest;
+  MachineCode unused;
+  select(target, instruction, opcode, unused, [&](const Form& form, const Failure& failure) {
+    if (nearest.form == &kForms[0] || progress(failure) > progress(nearest.failure)) nearest = {&form, failure};
+  });
   return nearest;
 }
 
-std::optional<OperandFault> encode_afresh(const Target& target, const Instruction& instruction, uint16_t opcode,
-                                          MachineCode& code) {
-  if (opcode == 0) return OperandFault{explain_missing(target.chip, name_of(instruction.mnemonic))};
-  Failure failure;
-  select(target, instruction, opcode, code, failure);
-  if (!failure) return {};
-  const auto index = failure.operand != nullptr ? failure.operand - instruction.operands.begin() : -1;
-  return OperandFault{describe(target, instruction, failure), static_cast<int>(index)};
-}
+constexpr auto kIgnore = [](const Form& /*form*/, const Failure& /*failure*/) {};
 
 }  // namespace
 
-bool try_encode(const Target& target, Instruction& instruction, MachineCode& code) {
+[[gnu::flatten]] bool try_encode(const Target& target, Instruction& instruction, MachineCode& code) {
   instruction.opcode = target.chip->find(instruction.mnemonic);
-  Failure failure;
-  instruction.form = select(target, instruction, instruction.opcode, code, failure) - &kForms[0];
+  const Form* form = select(target, instruction, instruction.opcode, code, kIgnore);
+  instruction.form = (form != nullptr ? form : find_nearest(target, instruction, instruction.opcode).form) - &kForms[0];
   Operands::Encoded& kept = instruction.operands.encoded();
-  kept.size = !failure && code.fixup.kind == Fixup::Kind::None && code.size <= kept.bytes.size() ? code.size : 0;
+  kept.size = form != nullptr && code.fixup.kind == Fixup::Kind::None && code.size <= kept.bytes.size() ? code.size : 0;
   kept.wave = target.wave;
   kept.chip = target.chip->index;
-  std::memcpy(kept.bytes.data(), code.words.data(), kept.bytes.size());
-  return !failure;
+  // Word by word, as they were written: a wider read would wait for those writes to finish.
+  for (size_t at = 0; at < kept.bytes.size(); at += 4) {
+    if (at < kept.size) std::memcpy(&kept.bytes[at], &code.words[at / 4], 4);
+  }
+  return form != nullptr;
 }
 
 void resolve(const Target& target, Instruction& instruction) {
@@ -122,25 +122,29 @@ void resolve(const Target& target, Instruction& instruction) {
 }
 
 std::optional<OperandFault> encode(const Target& target, const Instruction& instruction, MachineCode& code) {
-  const uint16_t opcode = target.chip->find(instruction.mnemonic);
-  const Operands::Encoded& kept = instruction.operands.encoded();
-  if (kept.size == 0 || kept.chip != target.chip->index || kept.wave != target.wave || opcode != instruction.opcode ||
-      !has_suffix(kForms[instruction.form].signature(), instruction.suffix)) {
-    return encode_afresh(target, instruction, opcode, code);
+  if (is_encoded(target, instruction)) {
+    const Operands::Encoded& kept = instruction.operands.encoded();
+    std::memcpy(code.words.data(), kept.bytes.data(), kept.bytes.size());
+    code.size = kept.size;
+    code.fixup = {};
+    return {};
   }
-  std::memcpy(code.words.data(), kept.bytes.data(), kept.bytes.size());
-  code.size = kept.size;
-  code.fixup = {};
-  return {};
+  const uint16_t opcode = target.chip->find(instruction.mnemonic);
+  if (opcode == 0) return OperandFault{explain_missing(target.chip, name_of(instruction.mnemonic))};
+  if (select(target, instruction, opcode, code, kIgnore) != nullptr) return {};
+  const Failure failure = find_nearest(target, instruction, opcode).failure;
+  const auto index = failure.operand != nullptr ? failure.operand - instruction.operands.begin() : -1;
+  return OperandFault{describe(target, instruction, failure), static_cast<int>(index)};
 }
 
 std::optional<int64_t> field_value(const Target& target, const Instruction& instruction, Modifier name) {
   const Form& form = kForms[instruction.form];
   const ModifierSpec* spec = form.signature().find(name);
   if (spec == nullptr) return std::nullopt;
-  FormEncoder encoder(target);
+  MachineCode code;
+  FormEncoder encoder(target, code);
   const Part part(instruction);
-  return encoder.add(form, part) ? spec->field.read(encoder.words())
+  return encoder.add(form, part) ? spec->field.read(code.words)
                                  : part.value_of(name, spec->field.read(form.signature().preset));
 }
 

@@ -22,23 +22,24 @@ constexpr bool is_float(Type type) {
 
 }  // namespace
 
-bool FormEncoder::fail(Rule rule, const Operand* operand, const OperandSpec* spec, int64_t number) {
+[[gnu::cold]] bool FormEncoder::fail(Rule rule, const Operand* operand, const OperandSpec* spec, int64_t number) {
   failure_ = {rule, operand, spec, nullptr, number};
   return false;
 }
 
-bool FormEncoder::fail(Rule rule, const Operand* operand, const ModifierSpec& modifier, int64_t number) {
+[[gnu::cold]] bool FormEncoder::fail(Rule rule, const Operand* operand, const ModifierSpec& modifier, int64_t number) {
   failure_ = {rule, operand, nullptr, &modifier, number};
   return false;
 }
 
-void FormEncoder::fail_last(Rule rule, const Operand* operand, const OperandSpec* spec, int64_t number) {
+[[gnu::cold, gnu::noinline]] void FormEncoder::fail_last(Rule rule, const Operand* operand, const OperandSpec* spec,
+                                                         int64_t number) {
   if (!failure_ || rule < failure_.rule) fail(rule, operand, spec, number);
 }
 
 bool FormEncoder::agree(size_t word, uint32_t bits, uint32_t mask) {
-  const bool differs = ((words_[word] ^ bits) & settled_[word] & mask) != 0;
-  words_[word] = (words_[word] & ~mask) | (bits & mask);
+  const bool differs = ((code_.words[word] ^ bits) & settled_[word] & mask) != 0;
+  code_.words[word] = (code_.words[word] & ~mask) | (bits & mask);
   settled_[word] |= mask;
   return !differs;
 }
@@ -46,14 +47,13 @@ bool FormEncoder::agree(size_t word, uint32_t bits, uint32_t mask) {
 bool FormEncoder::agree(uint8_t bit, bool value) { return agree(bit / 32U, value ? UINT32_MAX : 0, 1U << bit % 32U); }
 
 bool FormEncoder::agree(const Field& field, uint32_t value, uint32_t mask) {
-  for (const Field::Piece piece : field.pieces) {
-    if (piece.width == 0) break;
-    const unsigned shift = piece.first % 32U;
-    if (!agree(piece.first / 32U, value << shift, mask << shift & piece.mask())) return false;
-    value >>= piece.width;
-    mask >>= piece.width;
-  }
-  return true;
+  if (!agree(field.low_word, value << field.low_shift, mask << field.low_shift & field.low_mask)) return false;
+  if (!field.is_split()) return true;
+  return agree_on_rest(field, value, mask);
+}
+
+[[gnu::noinline]] bool FormEncoder::agree_on_rest(const Field& field, uint32_t value, uint32_t mask) {
+  return agree(field.rest(), value >> field.pieces[0].width, mask >> field.pieces[0].width);
 }
 
 [[gnu::flatten]] bool FormEncoder::add(const Form& form, const Part& part) {
@@ -63,15 +63,12 @@ bool FormEncoder::agree(const Field& field, uint32_t value, uint32_t mask) {
 
   form_ = &form;
   size_ = signature.size;
-  for (size_t i = 0; i < words_.size(); ++i) words_[i] |= signature.preset[i];
-  kFormats[signature.format].opcode.write(words_, form.opcode);
+  for (size_t i = 0; i < signature.preset.size(); ++i) code_.words[i] |= signature.preset[i];
+  signature.opcode.write(code_.words, form.opcode);
   if (signature.suffix != Suffix::None || signature.half != Half::None) {
     bus_limit_ = (form.rules & kOneScalarSource) != 0 ? 1 : target_.chip->encodings->constant_bus;
   }
-  if ((form.hidden_reads & kHiddenVcc) != 0) use_constant_bus(nullptr, nullptr, bus_value(kVcc, 2));
-  if ((form.hidden_reads & kHiddenM0) != 0) {
-    use_constant_bus(nullptr, nullptr, bus_value(special_register(*target_.chip, special(Special::m0))->code, 1));
-  }
+  if ((form.hidden_reads & (kHiddenVcc | kHiddenM0)) != 0 && bus_limit_ != 0) add_hidden_reads(form.hidden_reads);
 
   const bool operands_fit = part.bind(signature, [&](const OperandSpec& spec, const Operand* operand) {
     if (operand != nullptr) return add_operand(spec, *operand, width_of(target_, signature, spec, part));
@@ -81,25 +78,35 @@ bool FormEncoder::agree(const Field& field, uint32_t value, uint32_t mask) {
     return true;
   });
   if (!operands_fit) return false;
-  for (const Operand& given : part.modifiers) {
-    const ModifierSpec& spec = *signature.find(given.modifier);
+  for (size_t i = 0; i < part.modifiers.size(); ++i) {
+    const Operand& given = part.modifiers[i];
+    const ModifierSpec& spec = *modifier_specs_[i];
     if (!add_modifier(spec, given) || !check_context(spec, given, part)) return false;
   }
   return ((form.rules & kWholeAccumulator) == 0 || check_accumulator(part)) &&
          ((form.rules & kScalarLowDword) == 0 || check_scalar_halves(part));
 }
 
+[[gnu::noinline]] void FormEncoder::add_hidden_reads(unsigned reads) {
+  if ((reads & kHiddenVcc) != 0) use_constant_bus(nullptr, nullptr, bus_value(kVcc, 2));
+  if ((reads & kHiddenM0) != 0) {
+    use_constant_bus(nullptr, nullptr, bus_value(special_register(*target_.chip, special(Special::m0))->code, 1));
+  }
+}
+
 bool FormEncoder::has_right_shape(const Signature& signature, const Part& part) {
   bool has_required = !signature.requires_modifier;
-  for (const Operand& given : part.modifiers) {
+  for (size_t i = 0; i < part.modifiers.size(); ++i) {
+    const Operand& given = part.modifiers[i];
     const ModifierSpec* spec = given.kind == Operand::Kind::Modifier ? signature.find(given.modifier) : nullptr;
     if (spec == nullptr) return fail(Rule::UnknownModifier, &given);
-    if (std::any_of(part.modifiers.data(), &given,
-                    [&](const Operand& other) { return other.modifier == spec->name; })) {
-      return fail(Rule::ModifierConflict, &given, *spec);
+    for (size_t earlier = 0; earlier < i; ++earlier) {
+      if (modifier_specs_[earlier] == spec) return fail(Rule::ModifierConflict, &given, *spec);
     }
+    modifier_specs_[i] = spec;
     has_required |= spec->required;
   }
+  if (has_required && part.operands.size() == signature.operand_count && part.modifiers.empty()) return true;
   const bool by_counts =
       !part.modifiers.empty() && signature.operand_count == 1 && signature.operands()[0].type == Type::Counts;
   const size_t most = by_counts ? 0 : signature.operand_count;
@@ -113,25 +120,22 @@ bool FormEncoder::has_right_shape(const Signature& signature, const Part& part) 
 }
 
 bool FormEncoder::add_operand(const OperandSpec& spec, const Operand& operand, unsigned width) {
-  switch (operand.kind) {
-    case Operand::Kind::Vgpr:
-    case Operand::Kind::Agpr:
-      return add_vector_register(spec, operand, width);
-    case Operand::Kind::Sgpr:
-    case Operand::Kind::Ttmp:
-    case Operand::Kind::Special:
-      return add_scalar_register(spec, operand, width);
-    case Operand::Kind::Off:
-      if (!spec.takes(kOffClass) || operand.flags != 0) return fail(Rule::Class, &operand, &spec);
-      return spec.sizing != Sizing::BufferAddress || width == 0 || fail(Rule::Width, &operand, &spec, width);
-    default:
-      return spec.takes(kImmediate) ? add_immediate(spec, operand) : add_constant(spec, operand, width);
-  }
+  if (operand.kind == Operand::Kind::Vgpr) return add_vector_register(spec, operand, width, false);
+  if (operand.kind == Operand::Kind::Agpr) return add_vector_register(spec, operand, width, true);
+  if (operand.is_register()) return add_scalar_register(spec, operand, width);
+  if (operand.kind != Operand::Kind::Off)
+    return spec.takes(kImmediate) ? add_immediate(spec, operand) : add_constant(spec, operand, width);
+  if (!spec.takes(kOffClass) || operand.flags != 0) return fail(Rule::Class, &operand, &spec);
+  return spec.sizing != Sizing::BufferAddress || width == 0 || fail(Rule::Width, &operand, &spec, width);
 }
 
-bool FormEncoder::add_vector_register(const OperandSpec& spec, const Operand& operand, unsigned width) {
+void FormEncoder::put_register(const OperandSpec& spec, uint32_t code) {
+  spec.field.write(code_.words, code >> spec.shift);
+  if (spec.present != kNoBit) code_.words[spec.present / 32U] |= 1U << spec.present % 32U;
+}
+
+bool FormEncoder::add_vector_register(const OperandSpec& spec, const Operand& operand, unsigned width, bool is_agpr) {
   const Chip& chip = *target_.chip;
-  const bool is_agpr = operand.kind == Operand::Kind::Agpr;
   if (!spec.takes(is_agpr ? kAgprClass : kVgprClass)) return fail(Rule::Class, &operand, &spec);
   if (operand.count != width || width == 0) return fail(Rule::Width, &operand, &spec, width);
   const int64_t file_size = is_agpr ? chip.agprs : chip.vgprs;
@@ -139,11 +143,12 @@ bool FormEncoder::add_vector_register(const OperandSpec& spec, const Operand& op
   if (width > 1 && operand.value % 2 != 0 && chip.encodings->aligned_vgprs && !spec.takes(kUnaligned)) {
     return fail(Rule::Alignment, &operand, &spec, 2);
   }
-  if (operand.value >= kBankSize) fail_last(Rule::NeedsBank, &operand, &spec);
-  const uint32_t number = operand.value % kBankSize;
-  if (number >= kBankSize / 2 && spec.has_half_in_field()) return fail(Rule::HalfOutOfReach, &operand, &spec);
-  spec.field.write(words_, (spec.flips_vector_bit ? number : number + kFirstVgprCode) >> spec.shift);
-  if (spec.present != kNoBit) single_bit(spec.present).write(words_, 1);
+  const auto number = static_cast<uint8_t>(operand.value);
+  if (operand.value >= kBankSize / 2) {
+    if (operand.value >= kBankSize) fail_last(Rule::NeedsBank, &operand, &spec);
+    if (number >= kBankSize / 2 && spec.has_half_in_field()) return fail(Rule::HalfOutOfReach, &operand, &spec);
+  }
+  put_register(spec, number + spec.vgpr_base);
   if (spec.acc != kNoBit && !agree(spec.acc, is_agpr)) return fail(Rule::MixedFiles, &operand, &spec);
   return operand.flags == 0 || add_flags(spec, operand, operand.flags);
 }
@@ -169,18 +174,15 @@ bool FormEncoder::add_scalar_register(const OperandSpec& spec, const Operand& op
     code = operand.value + (is_ttmp ? kFirstTtmpCode : 0);
   }
   const bool is_implied = accept == kVccClass && spec.is_result() && spec.present != kNoBit;
-  if (!is_implied) {
-    spec.field.write(words_, (spec.flips_vector_bit ? code + kFirstVgprCode : code) >> spec.shift);
-    if (spec.present != kNoBit) single_bit(spec.present).write(words_, 1);
-  }
-  const bool is_free = accept == kM0Class && spec.role == Role::Src1 && (form_->rules & kM0SelectsLane) != 0;
-  if (!spec.is_result() && (accept & (kNullClass | kLdsDirectClass)) == 0 && !is_free) {
-    use_constant_bus(&spec, &operand, bus_value(code, accept == kValueClass ? 0 : width));
+  if (!is_implied) put_register(spec, code + kFirstVgprCode - spec.vgpr_base);
+  if (bus_limit_ != 0 && !spec.is_result() && (accept & (kNullClass | kLdsDirectClass)) == 0) {
+    const bool is_free = accept == kM0Class && spec.role == Role::Src1 && (form_->rules & kM0SelectsLane) != 0;
+    if (!is_free) use_constant_bus(&spec, &operand, bus_value(code, accept == kValueClass ? 0 : width));
   }
   return operand.flags == 0 || add_flags(spec, operand, operand.flags);
 }
 
-bool FormEncoder::add_constant(const OperandSpec& spec, const Operand& operand, unsigned width) {
+[[gnu::noinline]] bool FormEncoder::add_constant(const OperandSpec& spec, const Operand& operand, unsigned width) {
   if (!spec.takes(kInlineConstant | kLiteral)) return fail(Rule::Class, &operand, &spec);
   const Type type = spec.type != Type::Mask ? spec.type : width == 2 ? Type::B64 : Type::B32;
   const bool is_long = type == Type::B64 || type == Type::F64;
@@ -211,7 +213,7 @@ bool FormEncoder::add_constant(const OperandSpec& spec, const Operand& operand, 
     add_literal(spec, operand, literal, widened || constant.code == kWideLiteralCode ? 8 : 4);
     use_constant_bus(&spec, &operand, bus_value(kLiteralCode, width));
   }
-  spec.field.write(words_, spec.flips_vector_bit ? constant.code + kFirstVgprCode : constant.code);
+  spec.field.write(code_.words, constant.code + kFirstVgprCode - spec.vgpr_base);
   return operand.flags == 0 || add_flags(spec, operand, operand.flags & ~folded & ~kLiteralFlags);
 }
 
@@ -219,17 +221,20 @@ void FormEncoder::add_literal(const OperandSpec& spec, const Operand& operand, u
   const bool is_deferred = operand.kind == Operand::Kind::Expression;
   if (literal_size_ != 0) {
     const bool is_same =
-        literal_ == value && literal_size_ == size && is_deferred == (fixup_.kind != Fixup::Kind::None);
+        literal_ == value && literal_size_ == size && is_deferred == (code_.fixup.kind != Fixup::Kind::None);
     if (!is_same) fail_last(Rule::TwoLiterals, &operand, &spec);
     return;
   }
   literal_ = value;
   literal_size_ = size;
-  if (is_deferred) fixup_ = {size == 8 ? Fixup::Kind::Literal64 : Fixup::Kind::Literal32, size_, uint32_t(value)};
+  if (is_deferred) code_.fixup = {size == 8 ? Fixup::Kind::Literal64 : Fixup::Kind::Literal32, size_, uint32_t(value)};
 }
 
 void FormEncoder::use_constant_bus(const OperandSpec* spec, const Operand* operand, uint32_t what) {
-  if (bus_limit_ == 0 || std::find(bus_.begin(), bus_.begin() + bus_count_, what) != bus_.begin() + bus_count_) return;
+  if (bus_limit_ == 0) return;
+  for (unsigned i = 0; i < bus_count_; ++i) {
+    if (bus_[i] == what) return;
+  }
   if (bus_count_ < bus_limit_) {
     bus_[bus_count_++] = what;
   } else {
@@ -239,7 +244,7 @@ void FormEncoder::use_constant_bus(const OperandSpec* spec, const Operand* opera
 
 bool FormEncoder::add_immediate(const OperandSpec& spec, const Operand& operand) {
   if (operand.kind == Operand::Kind::Expression && spec.type == Type::Label && operand.flags == 0) {
-    fixup_ = {Fixup::Kind::Branch, 0, static_cast<uint32_t>(operand.value)};
+    code_.fixup = {Fixup::Kind::Branch, 0, static_cast<uint32_t>(operand.value)};
     return true;
   }
   const int64_t top = int64_t{1} << spec.immediate_bits;
@@ -252,11 +257,11 @@ bool FormEncoder::add_immediate(const OperandSpec& spec, const Operand& operand)
   if (spec.count_bits != 0 && (operand.value & ~int64_t{spec.count_bits}) != 0) {
     return fail(Rule::BeyondCounter, &operand, &spec, spec.count_bits);
   }
-  spec.field.write(words_, operand.value);
+  spec.field.write(code_.words, operand.value);
   return true;
 }
 
-bool FormEncoder::add_flags(const OperandSpec& spec, const Operand& operand, unsigned flags) {
+[[gnu::noinline]] bool FormEncoder::add_flags(const OperandSpec& spec, const Operand& operand, unsigned flags) {
   struct Place {
     unsigned flag;
     uint32_t accept;
@@ -285,7 +290,7 @@ bool FormEncoder::add_modifier(const ModifierSpec& spec, const Operand& given) {
   return agree(spec.field, code) || fail(Rule::ModifierConflict, &given, spec);
 }
 
-bool FormEncoder::add_list(const ModifierSpec& spec, const Operand& given) {
+[[gnu::noinline]] bool FormEncoder::add_list(const ModifierSpec& spec, const Operand& given) {
   if (given.count > spec.elements.size() || given.value >> spec.elements.size() != 0) {
     return fail(Rule::ModifierValue, &given, spec);
   }
@@ -314,11 +319,11 @@ bool FormEncoder::check_context(const ModifierSpec& spec, const Operand& given, 
   // One code is a bypass at system scope, and another hint below it. The databases tag the former's names.
   constexpr int64_t kBypassTag = 8;
   constexpr uint32_t kTop = 3;
-  const bool bypasses = spec.field.read(words_) == kTop && part.value_of(Modifier::scope) == kTop;
+  const bool bypasses = spec.field.read(code_.words) == kTop && part.value_of(Modifier::scope) == kTop;
   return bypasses == ((given.value & kBypassTag) != 0) || fail(Rule::BypassScope, &given, spec);
 }
 
-bool FormEncoder::check_accumulator(const Part& part) {
+[[gnu::noinline]] bool FormEncoder::check_accumulator(const Part& part) {
   const Signature& signature = form_->signature();
   const Operand* result = part.find(signature, Role::Dst);
   const Operand* input = part.find(signature, Role::Src2);
@@ -327,7 +332,7 @@ bool FormEncoder::check_accumulator(const Part& part) {
   return fail(Rule::AccumulatorOverlap, input, &signature.operands()[input - part.operands.data()]);
 }
 
-bool FormEncoder::check_scalar_halves(const Part& part) {
+[[gnu::noinline]] bool FormEncoder::check_scalar_halves(const Part& part) {
   const int64_t high = part.value_of(Modifier::op_sel) | part.value_of(Modifier::op_sel_hi, -1);
   for (size_t i = 1; i < part.operands.size(); ++i) {
     const Operand& source = part.operands[i];
@@ -337,19 +342,6 @@ bool FormEncoder::check_scalar_halves(const Part& part) {
       return fail(Rule::ScalarHighDword, &source, &form_->signature().operands()[i]);
     }
   }
-  return true;
-}
-
-bool FormEncoder::finish(MachineCode& code) {
-  if (failure_) return false;
-  std::copy(words_.begin(), words_.end(), code.words.begin());
-  if (literal_size_ != 0) {
-    const uint64_t literal = fixup_.kind == Fixup::Kind::None ? literal_ : 0;
-    code.words[size_ / 4] = static_cast<uint32_t>(literal);
-    code.words[size_ / 4 + 1] = static_cast<uint32_t>(literal >> 32U);
-  }
-  code.size = size_ + literal_size_;
-  code.fixup = fixup_;
   return true;
 }
 

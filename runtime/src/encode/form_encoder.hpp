@@ -1,6 +1,8 @@
 // Packs an instruction into one form, checking each rule as it goes.
 #pragma once
 
+#include <cstring>
+
 #include "encode/failure.hpp"
 #include "isa/parts.hpp"
 #include "wavesmith/encode.hpp"
@@ -9,14 +11,24 @@ namespace wavesmith {
 
 class FormEncoder {
  public:
-  explicit FormEncoder(const Target& target) : target_(target) {}
+  FormEncoder(const Target& target, MachineCode& code) : target_(target), code_(code) {
+    std::fill_n(code.words.begin(), settled_.size(), 0);
+    code.fixup = {};
+  }
 
   // Each half of a dual-issue pair is added in turn. False means that failure() says why not.
   bool add(const Form& form, const Part& part);
-  bool finish(MachineCode& code);
+  bool finish() {
+    if (failure_) return false;
+    if (literal_size_ != 0) {
+      const uint64_t literal = code_.fixup.kind == Fixup::Kind::None ? literal_ : 0;
+      std::memcpy(&code_.words[size_ / 4], &literal, sizeof literal);
+    }
+    code_.size = size_ + literal_size_;
+    return true;
+  }
 
   [[nodiscard]] const Failure& failure() const { return failure_; }
-  [[nodiscard]] const Dwords& words() const { return words_; }
 
  private:
   bool fail(Rule rule, const Operand* operand, const OperandSpec* spec = nullptr, int64_t number = 0);
@@ -25,8 +37,10 @@ class FormEncoder {
   void fail_last(Rule rule, const Operand* operand, const OperandSpec* spec, int64_t number = 0);
 
   bool has_right_shape(const Signature& signature, const Part& part);
+  void add_hidden_reads(unsigned reads);
+  void put_register(const OperandSpec& spec, uint32_t code);
   bool add_operand(const OperandSpec& spec, const Operand& operand, unsigned width);
-  bool add_vector_register(const OperandSpec& spec, const Operand& operand, unsigned width);
+  bool add_vector_register(const OperandSpec& spec, const Operand& operand, unsigned width, bool is_agpr);
   bool add_scalar_register(const OperandSpec& spec, const Operand& operand, unsigned width);
   bool add_constant(const OperandSpec& spec, const Operand& operand, unsigned width);
   bool add_immediate(const OperandSpec& spec, const Operand& operand);
@@ -40,21 +54,22 @@ class FormEncoder {
   bool check_scalar_halves(const Part& part);
   // Sets bits that two operands or modifiers may both have a say in. False if they disagree.
   bool agree(const Field& field, uint32_t value, uint32_t mask = UINT32_MAX);
+  bool agree_on_rest(const Field& field, uint32_t value, uint32_t mask);
   bool agree(uint8_t bit, bool value);
   bool agree(size_t word, uint32_t bits, uint32_t mask);
 
-  const Target& target_;
+  Target target_;
+  MachineCode& code_;
   const Form* form_ = nullptr;
-  Dwords words_{};
   Dwords settled_{};
   uint8_t size_ = 0;
   uint8_t literal_size_ = 0;
   uint64_t literal_ = 0;
-  Fixup fixup_;
   uint8_t bus_limit_ = 0;  // 0 where there is no constant bus
   uint8_t bus_count_ = 0;
   std::array<uint32_t, 4> bus_{};
   Failure failure_;
+  std::array<const ModifierSpec*, Operands::kCapacity> modifier_specs_;  // for the modifiers of the present part
 };
 
 }  // namespace wavesmith

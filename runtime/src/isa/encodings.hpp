@@ -27,11 +27,16 @@ struct Field {
     [[nodiscard]] constexpr uint32_t mask() const { return ((1U << width) - 1) << (first % 32U); }
   };
   std::array<Piece, 3> pieces;
+  // Most fields are one run, and the compiler works out where.
+  uint8_t low_word = pieces[0].first / 32U;
+  uint8_t low_shift = pieces[0].first % 32U;
+  uint32_t low_mask = pieces[0].mask();
 
+  [[nodiscard]] constexpr bool is_split() const { return pieces[1].width != 0; }
   [[nodiscard]] constexpr bool empty() const { return pieces[0].width == 0; }
   [[nodiscard]] constexpr unsigned width() const { return pieces[0].width + pieces[1].width + pieces[2].width; }
 
-  [[nodiscard]] constexpr uint32_t read(const Dwords& words) const {
+  [[nodiscard]] constexpr uint32_t read(std::span<const uint32_t> words) const {
     uint32_t value = 0;
     unsigned shift = 0;
     for (const Piece piece : pieces) {
@@ -41,17 +46,16 @@ struct Field {
     return value;
   }
 
-  constexpr void write(Dwords& words, uint32_t value) const {
-    for (const Piece piece : pieces) {
-      uint32_t& word = words[piece.first / 32];
-      word = (word & ~piece.mask()) | (value << (piece.first % 32U) & piece.mask());
-      value >>= piece.width;
-      if (pieces[1].width == 0) break;
-    }
+  constexpr void write(std::span<uint32_t> words, uint32_t value) const {
+    words[low_word] ^= (words[low_word] ^ value << low_shift) & low_mask;
+    if (is_split()) [[unlikely]]
+      rest().write_split(words, value >> pieces[0].width);
   }
-};
+  [[nodiscard]] constexpr Field rest() const { return {{{pieces[1], pieces[2]}}}; }
 
-constexpr Field single_bit(uint8_t position) { return {{{{position, 1}}}}; }
+ private:
+  [[gnu::noinline]] constexpr void write_split(std::span<uint32_t> words, uint32_t value) const { write(words, value); }
+};
 
 // What an operand may be, and how it is used.
 enum Accept : uint32_t {
@@ -127,6 +131,8 @@ struct OperandSpec {
   bool flips_vector_bit;
   uint8_t bank;
   uint8_t neg, abs, sext, high, acc, present;  // bit positions, or kNoBit
+  uint8_t fixed_width = sizing == Sizing::Fixed && type != Type::Mask ? dwords : 0;
+  uint16_t vgpr_base = flips_vector_bit ? 0 : kFirstVgprCode;
 
   [[nodiscard]] constexpr bool takes(uint32_t any) const { return (accepts & any) != 0; }
   [[nodiscard]] constexpr bool is_result() const { return role == Role::Dst || role == Role::Sdst; }
@@ -181,6 +187,7 @@ struct Signature {
   uint8_t size;
   Suffix suffix;
   Half half;
+  Field opcode;
 
   [[nodiscard]] std::span<const OperandSpec> operands() const;
   [[nodiscard]] std::span<const ModifierSpec> modifiers() const;

@@ -35,11 +35,11 @@ struct Part {
   // are left out all together.
   template <typename Visit>
   bool bind(const Signature& signature, Visit visit) const {
-    const bool is_short = operands.size() < signature.operand_count;
-    size_t next = 0;
+    const uint32_t optional = operands.size() < signature.operand_count ? uint32_t{kOptional} : 0;
+    const Operand* next = operands.data();
     for (const OperandSpec& spec : signature.operands()) {
-      const bool left_out = is_short && (spec.takes(kOptional) || next == operands.size());
-      if (!visit(spec, left_out ? nullptr : &operands[next++])) return false;
+      const bool left_out = spec.takes(optional) || next == modifiers.data();
+      if (!(left_out ? visit(spec, nullptr) : visit(spec, next++))) return false;
     }
     return true;
   }
@@ -77,8 +77,8 @@ void for_each_part(const Chip& chip, const Instruction& instruction, Visit visit
 unsigned dependent_width(const Signature& signature, const OperandSpec& spec, const Part& part);
 
 inline unsigned width_of(const Target& target, const Signature& signature, const OperandSpec& spec, const Part& part) {
-  if (spec.sizing != Sizing::Fixed) return dependent_width(signature, spec, part);
-  return spec.type == Type::Mask ? target.wave / 32U : spec.dwords;
+  if (spec.fixed_width != 0) return spec.fixed_width;
+  return spec.type == Type::Mask ? target.wave / 32U : dependent_width(signature, spec, part);
 }
 
 }  // namespace wavesmith

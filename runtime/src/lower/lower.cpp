@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "encode/encoded.hpp"
 #include "lower/rewrite.hpp"
 #include "wavesmith/access.hpp"
 #include "wavesmith/banks.hpp"
@@ -80,7 +81,8 @@ class ProgramLowering {
   };
 
   bool is_valid(Instruction& entry) const {
-    return !entry.is_machine() || (entry.opcode != 0 && !lowering::validate(target_, entry));
+    return !entry.is_machine() || is_encoded(target_, entry) ||
+           (entry.opcode != 0 && !lowering::validate(target_, entry));
   }
 
   void add(Instruction& given) {

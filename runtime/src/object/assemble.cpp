@@ -3,8 +3,10 @@
 
 #include <algorithm>
 
+#include "encode/encoded.hpp"
 #include "object/elf.hpp"
 #include "object/evaluator.hpp"
+#include "program/room.hpp"
 #include "wavesmith/encode.hpp"
 #include "wavesmith/limits.hpp"
 
@@ -42,11 +44,14 @@ class Assembler {
       object_.sections.push_back({std::string(section.name), section.type, section.flags, section.entry_size});
     }
     object_.sections[0].alignment = kInstructionAlignment;
-    object_.sections[0].bytes.reserve(program.code.size() * 8);
+    reserve(object_.sections[0].bytes, program.code.size() * 8);
   }
 
   Object run() && {
-    for (const Instruction& entry : program_.code) guarded(entry, [&] { lay_out(entry); });
+    for (std::span<const Instruction> left = program_.code; !left.empty();) {
+      guarded(left[0], [&] { lay_out(left[0]); });
+      left = left.subspan(1 + (left[0].is_machine() ? copy_encoded(left.subspan(1)) : 0));
+    }
     // With an instruction missing, distances mean nothing.
     if (errors_.empty()) {
       numbers_.resize(evaluator_.places.size(), kNoSymbol);
@@ -146,6 +151,26 @@ class Assembler {
                       start.offset + fixup.offset,
                       width,
                       branch ? Hole::Kind::Branch : Hole::Kind::Literal});
+  }
+
+  // An instruction has shown that its section takes code here. Those that follow it with their bytes at hand are copied
+  // in bulk. Gives their number.
+  size_t copy_encoded(std::span<const Instruction> entries) {
+    constexpr size_t kBulk = 128;
+    constexpr size_t kLongest = sizeof(Operands::Encoded::bytes);
+    if (!errors_.empty() || section().type == SHT_NOBITS || total_ + kBulk * kLongest > limits::kObjectBytes) return 0;
+    const Target target = program_.target();
+    std::array<std::byte, kBulk * kLongest> bytes;
+    size_t size = 0;
+    size_t count = 0;
+    for (const Instruction& entry : entries.first(std::min(entries.size(), kBulk))) {
+      if (!entry.is_machine() || !is_encoded(target, entry)) break;
+      std::memcpy(&bytes[size], entry.operands.encoded().bytes.data(), kLongest);
+      size += entry.operands.encoded().size;
+      ++count;
+    }
+    put(as_text(std::span(bytes).first(size)));
+    return count;
   }
 
   void place(std::monostate /*unused*/) {}

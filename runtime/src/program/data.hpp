@@ -115,6 +115,9 @@ struct SectionSource {
   uint64_t entry_size = 0;
 };
 
+// A symbolic spelling holds only between the same two assignments, so their count is part of it.
+uint64_t fingerprint(const Instruction& instruction, uint32_t assignments);
+
 struct ProgramData {
   std::string origin;  // the file that was parsed
   Arena arena;
@@ -143,15 +146,17 @@ struct ProgramData {
   void require_complete() const;
   uint32_t store(const StoredNote& note);
   // Gives an entry that is being appended the comments that wait for it, and binds its spelling to it.
-  void attach(Instruction& entry);
+  void attach(Instruction& entry) {
+    if (!pending_comments.empty()) attach_comments(entry);
+    StoredNote& note = notes[entry.note];
+    if (note.spelling_size != 0 && note.fingerprint == 0) note.fingerprint = fingerprint(entry, assignments);
+  }
+  void attach_comments(Instruction& entry);
   [[nodiscard]] Diagnostic diagnose(const StoredNote& note, const char* where, std::string message) const;
   [[nodiscard]] Diagnostic diagnose(uint32_t note, std::string message) const {
     return diagnose(notes[note], notes[note].spelling, std::move(message));
   }
 };
-
-// A symbolic spelling holds only between the same two assignments, so their count is part of it.
-uint64_t fingerprint(const Instruction& instruction, uint32_t assignments);
 
 std::string_view trimmed(std::string_view text);
 

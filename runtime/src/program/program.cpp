@@ -106,13 +106,9 @@ uint32_t ProgramData::store(const StoredNote& note) {
   return id;
 }
 
-void ProgramData::attach(Instruction& entry) {
-  if (!pending_comments.empty()) {
-    if (entry.note == 0) entry.note = store({});
-    preambles[entry.note] += std::exchange(pending_comments, {});
-  }
-  StoredNote& note = notes[entry.note];
-  if (note.spelling_size != 0 && note.fingerprint == 0) note.fingerprint = fingerprint(entry, assignments);
+void ProgramData::attach_comments(Instruction& entry) {
+  if (entry.note == 0) entry.note = store({});
+  preambles[entry.note] += std::exchange(pending_comments, {});
 }
 
 Diagnostic ProgramData::diagnose(const StoredNote& note, const char* where, std::string message) const {

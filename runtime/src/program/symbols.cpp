@@ -101,16 +101,6 @@ SymbolId Symbols::define_numbered_label(std::string_view number) {
   return id;
 }
 
-void Symbols::count_registers(const Instruction& instruction) {
-  for (const Operand& operand : instruction.operands) {
-    if (operand.kind != Operand::Kind::Vgpr && operand.kind != Operand::Kind::Sgpr) continue;
-    int64_t& next_free = next_free_[operand.kind == Operand::Kind::Sgpr ? 1 : 0];
-    // Storing only a new highest keeps each operand from waiting for the one before.
-    if (operand.value > next_free - operand.count)
-      next_free = std::min<int64_t>(operand.value, INT32_MAX) + operand.count;
-  }
-}
-
 SymbolId Symbols::predefine(std::string_view name) {
   const auto define = [&](int64_t value) {
     const SymbolId id = intern(name);

@@ -82,7 +82,12 @@ class Symbols {
   SymbolId numbered_label(std::string_view number, bool next);
 
   // The highest registers used so far, plus one: .amdgcn.next_free_vgpr and .amdgcn.next_free_sgpr.
-  void count_registers(const Instruction& instruction);
+  void count_registers(const Instruction& instruction) {
+    for (const Operand& operand : instruction.operands) {
+      if (operand.kind == Operand::Kind::Vgpr) count_register(next_free_[0], operand);
+      if (operand.kind == Operand::Kind::Sgpr) count_register(next_free_[1], operand);
+    }
+  }
   // Defines a name such as .amdgcn.gfx_generation_number with its present value; kNoSymbol if it is not one of those.
   SymbolId predefine(std::string_view name);
 
@@ -102,6 +107,10 @@ class Symbols {
   const Symbols* earlier = nullptr;
 
  private:
+  static void count_register(int64_t& next_free, const Operand& operand) {
+    if (operand.value > next_free - operand.count) [[unlikely]]
+      next_free = std::min<int64_t>(operand.value, INT32_MAX) + operand.count;
+  }
   [[nodiscard]] size_t slot_of(std::string_view name) const;
   SymbolId replace(std::string_view name);
   std::optional<int64_t> fold(ExpressionId id, unsigned depth);
