@@ -13,7 +13,10 @@ struct Check {
   int run() {
     return batch.run([&](const Input& input) {
       Batch::Result result;
-      for (const Finding& finding : check(batch.parse(input))) result.errors += finding.text() + '\n';
+      for (const Finding& finding : check(batch.parse(input))) {
+        finding.append_to(result.errors);
+        result.errors += '\n';
+      }
       result.fine = result.errors.empty();
       return result;
     });

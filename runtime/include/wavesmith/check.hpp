@@ -18,6 +18,7 @@ struct Finding {
 
   // Both instructions with their lines, the rule and the cure.
   [[nodiscard]] std::string text() const;
+  void append_to(std::string& text) const;
 };
 
 // Invalid operands, missing waits, hazards, and registers beyond the descriptor, in the order of the code.

@@ -19,6 +19,8 @@ struct Diagnostic {
 
   // `file:line:column: error: message`, then the line and a caret, with no last newline.
   [[nodiscard]] std::string text(std::string_view severity = "error") const;
+  // The same, with any `tag` in brackets after the message.
+  void append_to(std::string& text, std::string_view severity = "error", std::string_view tag = {}) const;
 };
 
 // Every fault in the input. what() reads `file:line:column: error: ...`, with the line and a caret, for each one.

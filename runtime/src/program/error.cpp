@@ -1,8 +1,7 @@
 #include "wavesmith/error.hpp"
 
-#include <fmt/core.h>
-
 #include <algorithm>
+#include <span>
 #include <string_view>
 
 namespace wavesmith {
@@ -10,34 +9,44 @@ namespace {
 
 std::string joined(const std::vector<Diagnostic>& diagnostics) {
   std::string text;
-  for (const Diagnostic& diagnostic : diagnostics) text += (text.empty() ? "" : "\n") + diagnostic.text();
+  for (const Diagnostic& diagnostic : diagnostics) diagnostic.append_to(text += text.empty() ? "" : "\n");
   return text;
 }
 
 bool continues_character(char byte) { return (byte & 0xc0) == 0x80; }
 
 // A message quotes its input, which must not steer the terminal.
-std::string printable(std::string text) {
-  std::replace_if(
-      text.begin(), text.end(), [](unsigned char c) { return (c < ' ' && c != '\t' && c != '\n') || c == 0x7f; }, '?');
-  return text;
+void make_printable(std::span<char> text) {
+  for (char& c : text) {
+    const auto byte = static_cast<unsigned char>(c);
+    c = (byte < ' ' && byte != '\t' && byte != '\n') || byte == 0x7f ? '?' : c;
+  }
 }
 
 }  // namespace
 
 std::string Diagnostic::text(std::string_view severity) const {
-  std::string text = file;
-  if (line != 0) text += fmt::format(":{}", line);
-  if (line != 0 && column != 0) text += fmt::format(":{}", column);
-  text += fmt::format("{}{}: {}", text.empty() ? "" : ": ", severity, message);
-  if (source_line.empty()) return printable(text);
-  text += '\n' + source_line;
-  if (column == 0) return printable(text);
-  text += '\n';
-  for (const char c : std::string_view(source_line).substr(0, column - 1 - columns_cut)) {
-    if (!continues_character(c)) text += c == '\t' ? c : ' ';
+  std::string text;
+  append_to(text, severity);
+  return text;
+}
+
+void Diagnostic::append_to(std::string& text, std::string_view severity, std::string_view tag) const {
+  const size_t start = text.size();
+  text += file;
+  if (line != 0) (text += ':') += std::to_string(line);
+  if (line != 0 && column != 0) (text += ':') += std::to_string(column);
+  text.append(text.size() == start ? "" : ": ").append(severity).append(": ").append(message);
+  if (!tag.empty()) text.append(" [").append(tag) += ']';
+  if (!source_line.empty()) (text += '\n') += source_line;
+  if (!source_line.empty() && column != 0) {
+    text += '\n';
+    for (const char c : std::string_view(source_line).substr(0, column - 1 - columns_cut)) {
+      if (!continues_character(c)) text += c == '\t' ? c : ' ';
+    }
+    text += '^';
   }
-  return printable(text + '^');
+  make_printable(std::span(text).subspan(start));
 }
 
 Error::Error(const std::string& message) : std::runtime_error(message), diagnostics_{{message}} {}

@@ -2,7 +2,8 @@
 
 #include <algorithm>
 #include <bitset>
-#include <set>
+#include <memory>
+#include <queue>
 #include <utility>
 
 #include "program/data.hpp"
@@ -181,7 +182,7 @@ AddressSite read_site(const Facts& facts, uint32_t start, const std::vector<bool
 class AddressFlow {
  public:
   AddressFlow(const Facts& facts, const ControlFlow& flow, std::span<const AddressSite> sites, std::span<Block> blocks)
-      : facts_(facts), flow_(flow), sites_(sites), blocks_(blocks), held_(blocks.size()), seen_(blocks.size()) {
+      : facts_(facts), flow_(flow), sites_(sites), blocks_(blocks), held_(blocks.size()) {
     for (const Block& block : blocks) {
       if (block.exit != Block::Exit::Indirect && block.exit != Block::Exit::UnknownCall) continue;
       if (facts.opcode(block.end - 1).is(Trait::branch)) continue;
@@ -195,8 +196,12 @@ class AddressFlow {
     in_code_ = find_code_labels(facts_);
     // Each block that no earlier one reaches starts with nothing known.
     for (uint32_t root = 0; root < blocks_.size(); ++root) {
-      if (!seen_[root]) reach(root, {});
-      while (!dirty_.empty()) visit(dirty_.extract(dirty_.begin()).value());
+      if (!held_[root]) reach(root, std::make_shared<Held>());
+      while (!dirty_.empty()) {
+        const uint32_t number = dirty_.top();
+        while (!dirty_.empty() && dirty_.top() == number) dirty_.pop();
+        visit(number);
+      }
     }
     return !passes_label_;
   }
@@ -204,27 +209,43 @@ class AddressFlow {
  private:
   using Held = std::vector<std::pair<Location, SymbolId>>;
 
-  static void assign(Held& held, Location location, SymbolId label) {
-    std::erase_if(held, [&](const auto& entry) { return entry.first == location; });
-    held.insert(std::lower_bound(held.begin(), held.end(), std::pair(location, label)), {location, label});
+  using SharedHeld = std::shared_ptr<const Held>;  // most blocks pass on what they were given
+
+  static void assign(SharedHeld& held, Location location, SymbolId label) {
+    const auto [first, last] = std::equal_range(held->begin(), held->end(), std::pair(location, label),
+                                                [](const auto& a, const auto& b) { return a.first < b.first; });
+    if (last - first == 1 && first->second == label) return;
+    Held changed;
+    changed.reserve(held->size() + 1);
+    changed.assign(held->begin(), first);
+    changed.emplace_back(location, label);
+    changed.insert(changed.end(), last, held->end());
+    held = std::make_shared<Held>(std::move(changed));
   }
 
-  void reach(uint32_t block, const Held& held) {
-    Held& known = held_[block];
-    if (seen_[block] && std::includes(known.begin(), known.end(), held.begin(), held.end())) return;
+  static SharedHeld joined(const SharedHeld& known, const SharedHeld& held) {
+    if (known == held || std::includes(known->begin(), known->end(), held->begin(), held->end())) return known;
+    if (std::includes(held->begin(), held->end(), known->begin(), known->end())) return held;
     Held both;
-    std::set_union(known.begin(), known.end(), held.begin(), held.end(), std::back_inserter(both));
+    both.reserve(known->size() + held->size());
+    std::set_union(known->begin(), known->end(), held->begin(), held->end(), std::back_inserter(both));
     if (both.size() > kMostTargets) {
       // Past the limit only the unknown values are added, so that the sets stay small and the walk ends.
-      both = known;
-      for (const auto& entry : held) both.emplace_back(entry.first, kNone);
+      both = *known;
+      for (const auto& entry : *held) both.emplace_back(entry.first, kNone);
       std::sort(both.begin(), both.end());
       both.erase(std::unique(both.begin(), both.end()), both.end());
-      if (seen_[block] && both == known) return;
+      if (both == *known) return known;
     }
+    return std::make_shared<Held>(std::move(both));
+  }
+
+  void reach(uint32_t block, const SharedHeld& held) {
+    SharedHeld& known = held_[block];
+    SharedHeld both = known ? joined(known, held) : held;
+    if (both == known) return;
     known = std::move(both);
-    seen_[block] = true;
-    dirty_.insert(block);
+    dirty_.push(block);
   }
 
   [[nodiscard]] bool names_watched(uint32_t index) const {
@@ -246,13 +267,13 @@ class AddressFlow {
     });
   }
 
-  void step(uint32_t index, Held& held) {
+  void step(uint32_t index, SharedHeld& held) {
     if (!names_watched(index)) return;
     const auto* site = std::upper_bound(sites_.data(), sites_.data() + sites_.size(), index,
                                         [](uint32_t at, const AddressSite& one) { return at < one.span.first; });
     site = site == sites_.data() ? nullptr : site - 1;
     if (site != nullptr && std::count(site->sums.begin(), site->sums.end(), index) != 0) return;
-    passes_label_ |= computes_from_label(index, held);
+    passes_label_ |= computes_from_label(index, *held);
     for (const Access& access : facts_.accesses(index)) {
       if (!access.writes || access.first >= kFirstVgpr) continue;
       for (Location location = access.first; location < access.first + access.count; ++location) {
@@ -262,14 +283,14 @@ class AddressFlow {
     }
   }
 
-  void leave(Block& block, Held& held) const {
+  void leave(Block& block, SharedHeld& held) const {
     const Location through = register_in(facts_.accesses(block.end - 1), false);
     const bool calls = facts_.opcode(block.end - 1).is(Trait::call);
     std::vector<uint32_t>& targets = calls ? block.callees : block.successors;
     targets.clear();
     bool unknown = false;
     bool external = false;
-    for (const auto& [location, label] : held) {
+    for (const auto& [location, label] : *held) {
       if (location != through) continue;
       if (flow_.block_of(label) != kNone) targets.push_back(flow_.block_of(label));
       unknown |= label == kNone;
@@ -288,7 +309,7 @@ class AddressFlow {
 
   void visit(uint32_t number) {
     Block& block = blocks_[number];
-    Held& held = current_ = held_[number];
+    SharedHeld held = held_[number];
     for (uint32_t index = block.begin; index + 1 < block.end; ++index) step(index, held);
     if (std::binary_search(waiting_.begin(), waiting_.end(), number)) leave(block, held);
     step(block.end - 1, held);
@@ -302,10 +323,8 @@ class AddressFlow {
   std::span<Block> blocks_;
   std::bitset<kFirstVgpr> watched_;
   std::vector<uint32_t> waiting_;  // the blocks whose targets are sought
-  std::vector<Held> held_;
-  Held current_;
-  std::vector<bool> seen_;
-  std::set<uint32_t> dirty_;
+  std::vector<SharedHeld> held_;   // null until the block is reached
+  std::priority_queue<uint32_t, std::vector<uint32_t>, std::greater<>> dirty_;
   std::vector<bool> in_code_;
   bool passes_label_ = false;
 };

@@ -8,19 +8,14 @@ namespace {
 
 using Registers = std::bitset<kFirstVgpr>;
 
-Registers scalars(const Facts& facts, uint32_t index, Kinds kinds) {
-  Registers found;
-  for (const Use& use : facts.uses(index)) {
-    if ((use.kinds & kinds) == 0 || use.first >= kFirstVgpr) continue;
-    for (unsigned part = 0; part < use.count; ++part) found.set((use.first + part) % kFirstVgpr);
-  }
-  return found;
-}
-
 void add_writes(const Facts& facts, uint32_t index, Registers& written) {
-  const Shape& shape = facts.behaviour(index).shape;
-  if ((shape.kinds & kWriting & ~either(File::Vgpr)) != 0) written |= scalars(facts, index, kWriting);
+  constexpr Kinds kScalar = kWriting & ~(either(File::Vgpr) | either(File::Agpr) | either(File::Lds));
   if (facts.is_directive(index, DirectiveKind::Data)) written.set();
+  if ((facts.behaviour(index).shape.kinds & kScalar) == 0) return;
+  for (const Use& use : facts.uses(index)) {
+    if (!use.writes() || use.first >= kFirstVgpr) continue;
+    for (unsigned part = 0; part < use.count; ++part) written[(use.first + part) % kFirstVgpr] = true;
+  }
 }
 
 // Either a comparison of two operands, or whether a function of them equals a constant. Opcode 0 gives the first.

@@ -3,12 +3,15 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <map>
 
 #include "waits/needs.hpp"
 #include "wavesmith/encode.hpp"
 
 namespace wavesmith {
 namespace {
+
+constexpr size_t kRoomForWording = 64;
 
 class Checker {
  public:
@@ -19,8 +22,11 @@ class Checker {
     check_operands();
     check_descriptors();
     const std::vector<Need> needs = find_counter_needs(facts_, paths_).needs;
+    const std::vector<Need> hazards = find_hazard_needs(facts_, paths_, waits_for(facts_.rules, needs));
+    found_.reserve(found_.size() + needs.size() + hazards.size());
     for (const Need& need : needs) report(need);
-    for (const Need& need : find_hazard_needs(facts_, paths_, waits_for(facts_.rules, needs))) report(need);
+    for (const Need& need : hazards) report(need);
+    if (std::is_sorted(order_.begin(), order_.end())) return std::move(found_);
     std::sort(order_.begin(), order_.end());
     std::vector<Finding> sorted;
     sorted.reserve(found_.size());
@@ -152,25 +158,34 @@ class Checker {
     return "a register";
   }
 
-  void report(const Need& need) {
+  // Only a move depends on the instruction that it precedes, so other advice is worded once.
+  const std::string& advice_for(const Need& need) {
+    std::string& advice = advice_[{need.kind, need.rule, need.count}];
+    const bool moves = need.kind == Need::Kind::Hazard && facts_.rules.hazards[need.rule].cure == Cure::VectorMove;
+    if (!advice.empty() && !moves) return advice;
     std::string cure;
     for (const Instruction& instruction : cure_of(facts_, banks_, need)) {
       cure += (cure.empty() ? "" : "; ") + program_.print(instruction);
     }
-    cure = fmt::format("put `{}` before it", cure);
+    return advice = fmt::format("put `{}` before it", cure);
+  }
+
+  void report(const Need& need) {
     const bool is_hazard = need.kind == Need::Kind::Hazard;
     const std::string_view rule =
         is_hazard ? facts_.rules.hazards[need.rule].name : facts_.rules.events[need.rule].name;
-    std::string doc(is_hazard ? facts_.rules.hazards[need.rule].doc : facts_.rules.events[need.rule].doc);
+    const std::string_view doc = is_hazard ? facts_.rules.hazards[need.rule].doc : facts_.rules.events[need.rule].doc;
+    std::string message;
+    message.reserve(doc.size() + kRoomForWording);
+    message += is_hazard ? "hazard: " : "missing wait: this may ";
+    if (!is_hazard) (need.at_unknown_target ? message += "run" : (message += "use ") += shared_by(need)) += " before ";
+    message += doc;
+    char& initial = message[message.size() - doc.size()];
     if (doc.size() > 1 && std::islower(doc[1]) + std::isspace(doc[1]) != 0)
-      doc[0] = static_cast<char>(std::tolower(doc[0]));
-    std::string message = is_hazard ? fmt::format("hazard: {}", doc)
-                          : need.at_unknown_target
-                              ? fmt::format("missing wait: this may run before {}", doc)
-                              : fmt::format("missing wait: this may use {} before {}", shared_by(need), doc);
+      initial = static_cast<char>(std::tolower(initial));
     if (need.at_unknown_target)
       message += is_hazard ? ", if the unknown target does so" : ", and it leaves for unknown code";
-    add(need.before, rule, std::move(message), std::move(cure)).cause = program_.diagnose(
+    add(need.before, rule, std::move(message), advice_for(need)).cause = program_.diagnose(
         program_.code[need.cause], is_hazard ? "it comes too soon after this" : "this may still be in flight");
   }
 
@@ -179,6 +194,7 @@ class Checker {
   std::span<const BankSetting> banks_;
   const Facts& facts_;
   std::vector<const Kernel*> checked_for_ = std::vector<const Kernel*>(facts_.distinct());
+  std::map<std::tuple<Need::Kind, uint8_t, uint8_t>, std::string> advice_;
   std::vector<Finding> found_;
   std::vector<std::pair<uint32_t, size_t>> order_;
 };
@@ -186,12 +202,15 @@ class Checker {
 }  // namespace
 
 std::string Finding::text() const {
-  Diagnostic named = fault;
-  named.message += fmt::format(" [{}]", rule);
-  std::string all = named.text();
-  if (cause) all += '\n' + cause->text("note");
-  if (!cure.empty()) all += fmt::format("\ncure: {}", cure);
+  std::string all;
+  append_to(all);
   return all;
+}
+
+void Finding::append_to(std::string& text) const {
+  fault.append_to(text, "error", rule);
+  if (cause) cause->append_to(text += '\n', "note");
+  if (!cure.empty()) text.append("\ncure: ").append(cure);
 }
 
 std::vector<Finding> check(const Analysis& analysis) { return Checker(analysis).run(); }

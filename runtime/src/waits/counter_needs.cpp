@@ -26,7 +26,9 @@ class CounterWalk {
       by_pair_ |= event.by_pair;
       if (!rules_.counters[event.counter].alu) memory_counters_ |= 1U << event.counter;
     }
-    for (uint32_t index = 0; index < facts.program.code.size(); ++index) {
+    for (const Behaviour& one : facts.behaviours())
+      acts_.push_back(unsigned{acts(one, ~software_scheduled_)} | unsigned{acts(one, ~EventSet{0})} << 1U);
+    for (uint32_t index = 0; index < facts.size(); ++index) {
       if (!facts.behaviour(index).is(Trait::wait)) continue;
       for_each_bit(facts.named(index), [&](unsigned counter) { waits_.at(counter).push_back(index); });
     }
@@ -43,10 +45,11 @@ class CounterWalk {
     counters_.enter(std::move(state));
     unwatched_ = unwatched_counters(block);
     if (keeper_ != nullptr) keeper_->enter(block, counters_);
+    const uint32_t leaving = node.leave != Paths::Leave::No ? block.end - 1 : kNone;
     for (uint32_t index = block.begin; index < block.end; ++index) {
       if (keeper_ != nullptr) keep_obligations(index);
-      if (index + 1 == block.end && node.leave != Paths::Leave::No) settle(index, node.leave);
-      step(index);
+      if (index == leaving) settle(index, node.leave);
+      if (matters(index)) step(index);
     }
     if (keeper_ != nullptr) keep_obligations(block.end);
     if (node.leave != Paths::Leave::No) {
@@ -76,6 +79,20 @@ class CounterWalk {
       if (next == waits.end() || *next >= paths_.flow.blocks()[loop.last].end) found |= 1U << counter;
     }
     return found;
+  }
+
+  // Most instructions are arithmetic on registers that nothing holds.
+  [[nodiscard]] bool matters(uint32_t index) const {
+    const uint32_t bit = 1U << unsigned{counters_.state.software_scheduled};
+    return (acts_[facts_.behaviour_number(index)] & bit) != 0 || facts_.footprint(index).may_conflict(counters_.held());
+  }
+
+  // Whether step() has anything to do beside looking for held registers.
+  [[nodiscard]] bool acts(const Behaviour& one, EventSet counted) const {
+    constexpr Kinds kScalarResults = kWriting & ~(either(File::Vgpr) | either(File::Agpr));
+    return one.shape.opcode == 0 || (one.shape.kinds & either(File::Lds)) != 0 || one.is(Trait::wait) ||
+           one.is(Trait::fence) || ((one.raises | one.ends) & counted) != 0 || one.marks != 0 ||
+           (marking_ != 0 && (one.shape.kinds & kScalarResults) != 0) || one.patterns[rules_.scheduling_mode];
   }
 
   void step(uint32_t index) {
@@ -276,6 +293,7 @@ class CounterWalk {
   Branches branches_;
   std::vector<Need>* needs_ = nullptr;
   std::array<std::vector<uint32_t>, kMaxCounters> waits_;  // where the author names each counter
+  std::vector<uint8_t> acts_;                              // by behaviour: a bit for each scheduling mode
   EventSet marking_ = 0;
   EventSet software_scheduled_ = 0;
   CounterSet memory_counters_ = 0;
@@ -297,13 +315,22 @@ CounterNeeds find_counter_needs(const Facts& facts, const Paths& paths, Obligati
 }
 
 void sort_needs(std::vector<Need>& needs) {
-  const auto place = [](const Need& need) { return std::tuple(need.before, need.kind, need.rule); };
-  const auto slack = [](const Need& need) { return need.kind == Need::Kind::Hazard ? -need.count : need.count; };
-  std::sort(needs.begin(), needs.end(), [&](const Need& a, const Need& b) {
-    return std::tuple(place(a), slack(a), a.cause) < std::tuple(place(b), slack(b), b.cause);
-  });
+  const auto place = [](const Need& need) {
+    return uint64_t{need.before} << 16U | static_cast<unsigned>(need.kind) << 8U | need.rule;
+  };
+  const auto rank = [&](const Need& need) {
+    return std::tuple(place(need), need.kind == Need::Kind::Hazard ? -need.count : need.count, need.cause);
+  };
+  // Each call of a function finds the same needs in it. Most repeats go before they cost any sorting.
+  std::array<const Need*, 256> recent{};
+  auto kept = needs.begin();
+  for (const Need& need : needs) {
+    const Need*& known = recent[need.before % recent.size()];
+    if (known == nullptr || place(*known) != place(need) || rank(need) < rank(*known)) known = &(*kept++ = need);
+  }
+  std::sort(needs.begin(), kept, [&](const Need& a, const Need& b) { return rank(a) < rank(b); });
   const auto same = [&](const Need& a, const Need& b) { return place(a) == place(b); };
-  needs.erase(std::unique(needs.begin(), needs.end(), same), needs.end());
+  needs.erase(std::unique(needs.begin(), kept, same), needs.end());
 }
 
 Wait wait_for(const Rules& rules, const Need& need) {

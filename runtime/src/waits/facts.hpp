@@ -161,6 +161,7 @@ class Facts {
   }
 
   [[nodiscard]] const Behaviour& behaviour(uint32_t index) const { return behaviours_[entries_[index].behaviour]; }
+  [[nodiscard]] uint32_t behaviour_number(uint32_t index) const { return entries_[index].behaviour; }
   [[nodiscard]] const Opcode& opcode(uint32_t index) const { return behaviour(index).opcode; }
   [[nodiscard]] std::span<const Access> accesses(uint32_t index) const {
     return {accesses_.data() + step(index).first_access, step(index).access_count};

@@ -174,17 +174,22 @@ class HazardWalk {
 
   void visit(const Paths::Node& node, Window& window, std::vector<Need>& needs) {
     open_.swap(window.open);
+    armed_ = ~HazardSet{0};
     const Block& block = paths_.block(node);
     auto planned = std::partition_point(planned_.begin(), planned_.end(),
                                         [&](const PlacedWait& wait) { return wait.before < block.begin; });
-    for (uint32_t index = block.begin; index < block.end; ++index) {
+    const auto next_planned = [&] { return planned != planned_.end() ? planned->before : kNone; };
+    const bool leaves = cautious_ ? node.leave != Paths::Leave::No : node.leave == Paths::Leave::Unknown;
+    const uint32_t leaving = leaves ? block.end - 1 : kNone;
+    for (uint32_t index = block.begin, waiting = next_planned(); index < block.end; ++index) {
       const Behaviour& behaviour = facts_.behaviour(index);
-      const bool has_planned = planned != planned_.end() && planned->before == index;
-      if (has_planned && behaviour.shape.opcode != 0) pass_wait(planned->wait);
-      if (has_planned) ++planned;
+      if (index == waiting) {
+        if (behaviour.shape.opcode != 0) pass_wait(planned->wait);
+        ++planned;
+        waiting = next_planned();
+      }
       if (behaviour.shape.opcode == 0) continue;
-      const bool unknown_target =
-          index + 1 == block.end && (cautious_ ? node.leave != Paths::Leave::No : node.leave == Paths::Leave::Unknown);
+      const bool unknown_target = index == leaving;
       while (unknown_target || is_threatened(index)) {
         const std::optional<Need> need = find_need(index, unknown_target);
         if (!need) break;
@@ -197,7 +202,7 @@ class HazardWalk {
       for_each_bit(opens & paired_, [&](unsigned rule) { pair_with(index, rule); });
       if (opens == 0) continue;
       Open& entry = open_.emplace_back();
-      entry.rules = opens;
+      armed_ |= entry.rules = opens;
       entry.unarmed = opens & need_arming_;
       entry.source = index;
       entry.length = behaviour.length;
@@ -256,6 +261,7 @@ class HazardWalk {
   void pass(const Behaviour& behaviour, unsigned wait_states) {
     const Ages ticks = Ages::ticks(behaviour.clocks, wait_states);
     auto kept = open_.begin();
+    HazardSet armed = 0;
     for (const Open& entry : open_) {
       Ages ages = entry.ages;
       ages.advance(ticks);
@@ -264,7 +270,9 @@ class HazardWalk {
       const HazardSet unarmed = entry.unarmed & rules & ~behaviour.passes_through;
       *kept = {rules, unarmed, entry.source, ages, entry.newer, entry.age_at_newer, entry.length};
       kept += rules != 0 ? 1 : 0;
+      armed |= rules & ~unarmed;
     }
+    armed_ = armed;
     open_.erase(kept, open_.end());
   }
 
@@ -293,9 +301,8 @@ class HazardWalk {
   }
 
   [[nodiscard]] bool is_threatened(uint32_t index) const {
-    HazardSet all = 0;
-    for (const Open& entry : open_) all |= threats(entry, index);
-    return all != 0;
+    return (armed_ & facts_.behaviour(index).suffers) != 0 &&
+           std::any_of(open_.begin(), open_.end(), [&](const Open& entry) { return threats(entry, index) != 0; });
   }
 
   // The need whose cure comes first, and of those the greatest. An unknown target may hold any instruction.
@@ -327,6 +334,7 @@ class HazardWalk {
   bool cautious_;
   std::vector<Behaviour> cures_;  // by Cure
   std::vector<Open> open_;
+  HazardSet armed_ = 0;     // at least the rules that some open entry has armed
   HazardSet possible_ = 0;  // the rules whose second instruction may occur at all
   HazardSet need_arming_ = 0;
   HazardSet paired_ = 0;

@@ -51,9 +51,11 @@ bool is_constant(const Instruction& instruction) {
 }  // namespace
 
 CounterSet Wait::counters() const {
-  CounterSet set = 0;
-  for (unsigned counter = 0; counter < kMaxCounters; ++counter) set |= unsigned{counts[counter] != kAny} << counter;
-  return set;
+  // Eight at a time: the top bit of each byte that is not kAny, and then those bits side by side.
+  constexpr uint64_t kLow = 0x7f7f7f7f7f7f7f7f, kGather = 0x0002040810204081;
+  const auto named = [](uint64_t word) { return ((((~word & kLow) + kLow) | ~word) & ~kLow) * kGather >> 56U; };
+  const auto [low, high] = std::bit_cast<std::array<uint64_t, 2>>(counts);
+  return named(low) | named(high) << 8U;
 }
 
 void Wait::tighten(const Wait& other) {
