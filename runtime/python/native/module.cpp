@@ -8,6 +8,7 @@
 #include <nanobind/stl/vector.h>
 
 #include <array>
+#include <cstdlib>
 
 #include "rocisa/package.hpp"
 #include "wavesmith/code_object.hpp"
@@ -148,6 +149,15 @@ void bind_functions(nb::module_& module) {
       "The names of the chips in the databases.");
 }
 
+// glibc hands freed memory back to the system once there is twice as much as the largest block that it has seen freed.
+// One kernel's arrays come to more than that, and faulting them in again would double the time of the next. So it is
+// shown a large block, which is never touched.
+void keep_freed_memory() {
+  constexpr size_t kBlock = size_t{16} << 20U;
+  void* volatile block = std::malloc(kBlock);
+  std::free(block);
+}
+
 void translate(const std::exception_ptr& thrown, void* /*unused*/) {
   try {
     std::rethrow_exception(thrown);
@@ -184,6 +194,7 @@ std::mutex& mutex_of(const Program& program) {
 NB_MODULE(_native, module) {
   using namespace wavesmith::python;
   nb::set_leak_warnings(false);
+  keep_freed_memory();
   module.attr("__version__") = WAVESMITH_VERSION;
   module.attr("Error") = error_type();
   nb::register_exception_translator(translate);

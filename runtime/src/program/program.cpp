@@ -73,7 +73,8 @@ const char* operand_start(const Program& program, std::string_view spelling, int
   scratch.earlier = &program.data().symbols;
   Scanner scanner(spelling);
   try {
-    parse_instruction(scanner, program.target(), scratch, starts);
+    Instruction unused;
+    parse_instruction(scanner, program.target(), scratch, unused, starts);
   } catch (const SyntaxError&) {
     // Its symbols have changed since. The operands up to there are still known.
   }

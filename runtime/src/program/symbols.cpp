@@ -12,6 +12,8 @@
 namespace wavesmith {
 namespace {
 
+constexpr std::string_view kOwnPrefix = ".amdgcn.";
+constexpr std::string_view kMicrocodePrefix = "UC_VERSION_";
 constexpr std::array<std::string_view, 2> kNextFree{".amdgcn.next_free_vgpr", ".amdgcn.next_free_sgpr"};
 constexpr std::array<std::string_view, 3> kVersion{".amdgcn.gfx_generation_number", ".amdgcn.gfx_generation_minor",
                                                    ".amdgcn.gfx_generation_stepping"};
@@ -63,8 +65,7 @@ void Symbols::define_label(SymbolId id) {
 }
 
 SymbolId Symbols::assign(std::string_view name, const Operand& value) {
-  SymbolId id = predefine(name);
-  if (id == kNoSymbol) id = intern(name);
+  SymbolId id = predefine_or_intern(name);
   ++epoch;
   const Symbol old = symbols_[id];
   if (old.state == Symbol::State::Label) throw ValueError{fmt::format("'{}' is already a label", name)};
@@ -101,6 +102,12 @@ SymbolId Symbols::define_numbered_label(std::string_view number) {
   return id;
 }
 
+SymbolId Symbols::predefine_or_intern(std::string_view name) {
+  const bool is_reserved = name.starts_with(kMicrocodePrefix) || name.starts_with(kOwnPrefix);
+  const SymbolId id = is_reserved ? predefine(name) : kNoSymbol;
+  return id != kNoSymbol ? id : intern(name);
+}
+
 SymbolId Symbols::predefine(std::string_view name) {
   const auto define = [&](int64_t value) {
     const SymbolId id = intern(name);
@@ -108,10 +115,10 @@ SymbolId Symbols::predefine(std::string_view name) {
     symbols_[id].value = value;
     return id;
   };
-  if (name.starts_with("UC_VERSION_") && chip != nullptr) {
+  if (name.starts_with(kMicrocodePrefix) && chip != nullptr) {
     if (const auto value = find_constant(*chip, name)) return define(*value);
   }
-  if (!name.starts_with(".amdgcn.")) return kNoSymbol;
+  if (!name.starts_with(kOwnPrefix)) return kNoSymbol;
   const size_t file = std::find(kNextFree.begin(), kNextFree.end(), name) - kNextFree.begin();
   const size_t part = std::find(kVersion.begin(), kVersion.end(), name) - kVersion.begin();
   if (file == kNextFree.size() && part == kVersion.size()) return kNoSymbol;
@@ -130,9 +137,6 @@ Operand Symbols::leaf(const Term& term) {
 }
 
 Operand Symbols::combine(Operator op, const Operand& left, const Operand& right) {
-  if (left.kind == Operand::Kind::Integer && right.kind == Operand::Kind::Integer) {
-    return integer(apply(op, left.value, right.value));
-  }
   const auto as_term = [&](const Operand& operand) -> ExpressionId {
     if (operand.kind == Operand::Kind::Float) throw ValueError{"arithmetic takes integers, not floating-point numbers"};
     return operand.kind == Operand::Kind::Expression ? operand.value : leaf({operand.value}).value;

@@ -90,11 +90,12 @@ class Symbols {
   }
   // Defines a name such as .amdgcn.gfx_generation_number with its present value; kNoSymbol if it is not one of those.
   SymbolId predefine(std::string_view name);
+  SymbolId predefine_or_intern(std::string_view name);
 
   [[nodiscard]] const Term& term(ExpressionId id) const { return terms_[id]; }
   [[nodiscard]] size_t term_count() const { return terms_.size(); }
   Operand leaf(const Term& term);
-  // Folded where both are integers. Throws ValueError.
+  // For values of which one is not known yet. Throws ValueError.
   Operand combine(Operator op, const Operand& left, const Operand& right);
   [[nodiscard]] int64_t apply(Operator op, int64_t left, int64_t right) const;
   // A symbol's value, if it depends on no label and on nothing undefined.

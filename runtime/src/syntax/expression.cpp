@@ -89,60 +89,78 @@ std::string quoted_text(Scanner& scanner, char quote) {
   return result;
 }
 
+// What an expression comes to. Unlike an Operand, it is passed from call to call in two registers.
+struct Result {
+  int64_t value;
+  Operand::Kind kind;
+
+  Result(int64_t value, Operand::Kind kind) : value(value), kind(kind) {}
+  Result(const Operand& operand) : Result(operand.value, operand.kind) {}
+  [[nodiscard]] Operand operand() const { return {value, kind}; }
+};
+
+Result known(int64_t value) { return {value, Operand::Kind::Integer}; }
+
 class ExpressionParser {
  public:
   ExpressionParser(Scanner& scanner, Symbols& symbols) : scanner_(scanner), symbols_(symbols) {}
 
-  Operand expression(int lowest = 1) {
-    Operand left = primary();
+  Result expression(int lowest = 1) {
+    Result left = primary();
     while (kStartsOperator[static_cast<unsigned char>(scanner_.peek())] && left.kind != Operand::Kind::Float) {
       const auto* next = std::find_if(kOperators.begin(), kOperators.end(),
-                                      [&](const Spelling& known) { return scanner_.rest().starts_with(known.text); });
+                                      [&](const Spelling& each) { return scanner_.rest().starts_with(each.text); });
       if (next == kOperators.end() || next->precedence < lowest) break;
       scanner_.advance(next->text.size());
-      left = symbols_.combine(next->op, left, expression(next->precedence + 1));
+      left = combine(next->op, left, expression(next->precedence + 1));
     }
     return left;
   }
 
-  Operand primary() {
+  Result primary() {
     const char first = scanner_.peek();
     if (is_digit(first) || (first == '.' && is_digit(scanner_.peek(1)))) return number();
     if (++depth_ > limits::kExpressionDepth) scanner_.fail(too_deep());
-    const Operand result = starts_name(first) || first == '"' ? named() : prefixed(first);
+    const Result result = starts_name(first) || first == '"' ? named() : prefixed(first);
     --depth_;
     return result;
   }
 
  private:
-  Operand prefixed(char first) {
+  Result combine(Operator op, Result left, Result right) {
+    if (left.kind != Operand::Kind::Integer || right.kind != Operand::Kind::Integer)
+      return symbols_.combine(op, left.operand(), right.operand());
+    return known(symbols_.apply(op, left.value, right.value));
+  }
+
+  Result prefixed(char first) {
     if (first == '\'') {
       const Scanner start = scanner_;
       const std::string text = quoted_text(scanner_, first);
       if (text.size() != 1) start.fail("expected one character between the quotes");
-      return integer(static_cast<unsigned char>(text[0]));
+      return known(static_cast<unsigned char>(text[0]));
     }
     if (scanner_.accept('(')) {
-      const Operand inner = expression();
+      const Result inner = expression();
       scanner_.expect(')');
       return inner;
     }
     if (scanner_.accept('+')) return primary();
-    if (scanner_.accept('~')) return symbols_.combine(Operator::Xor, primary(), integer(-1));
+    if (scanner_.accept('~')) return combine(Operator::Xor, primary(), known(-1));
     if (scanner_.accept('!')) {
-      return symbols_.combine(Operator::And, symbols_.combine(Operator::Equal, primary(), integer(0)), integer(1));
+      return combine(Operator::And, combine(Operator::Equal, primary(), known(0)), known(1));
     }
     if (!scanner_.accept('-')) scanner_.fail("expected an expression");
-    const Operand inner = primary();
-    return inner.kind == Operand::Kind::Float ? real(-std::bit_cast<double>(inner.value))
-                                              : symbols_.combine(Operator::Subtract, integer(0), inner);
+    const Result inner = primary();
+    return inner.kind == Operand::Kind::Float ? Result(real(-std::bit_cast<double>(inner.value)))
+                                              : combine(Operator::Subtract, known(0), inner);
   }
 
-  Operand number() {
+  Result number() {
     // Most numbers are one digit, as in v[base+1].
     if (const char first = scanner_.peek(); is_digit(first) && !continues_name(scanner_.peek(1))) {
       scanner_.advance(1);
-      return integer(first - '0');
+      return known(first - '0');
     }
     const std::string_view text = scanner_.rest();
     const char mark = text[0] == '0' ? static_cast<char>(scanner_.peek(1) | 32) : '\0';
@@ -156,16 +174,16 @@ class ExpressionParser {
                                               : text[0] == '0' ? 8
                                                                : 10);
     if (end != text.end() && continues_name(*end)) return unusual_number(digits, end, hex, value, error);
-    return finish(end, error, integer(static_cast<int64_t>(value)));
+    return finish(end, error, known(static_cast<int64_t>(value)));
   }
 
   // A floating-point number, a numbered label, or an integer with C's suffixes.
-  Operand unusual_number(const char* digits, const char* end, bool hex, uint64_t value, std::errc error) {
+  Result unusual_number(const char* digits, const char* end, bool hex, uint64_t value, std::errc error) {
     const char* last = scanner_.rest().end();
     const char next = static_cast<char>(*end | 32);
     if (next == 'u' || next == 'l') {
       while (end != last && ((*end | 32) == 'u' || (*end | 32) == 'l')) ++end;
-      return finish(end, error, integer(static_cast<int64_t>(value)));
+      return finish(end, error, known(static_cast<int64_t>(value)));
     }
     if (!hex && (*end == 'b' || *end == 'f')) {
       const SymbolId label = symbols_.numbered_label({digits, end}, *end == 'f');
@@ -179,7 +197,7 @@ class ExpressionParser {
     return finish(read.ptr, read.ec, real(fraction));
   }
 
-  Operand finish(const char* end, std::errc error, const Operand& value) {
+  Result finish(const char* end, std::errc error, Result value) {
     if (error == std::errc::result_out_of_range) scanner_.fail("the number does not fit in 64 bits");
     if (error != std::errc() || (end != scanner_.rest().end() && continues_name(*end))) {
       scanner_.fail("this is not a number");
@@ -188,20 +206,19 @@ class ExpressionParser {
     return value;
   }
 
-  Operand named() {
+  Result named() {
     const std::string_view name = parse_symbol_name(scanner_);
     if (scanner_.peek() == '(') return call(name);
     if (scanner_.peek() == '@') {
       return symbols_.leaf({.value = symbols_.intern(name), .op = Operator::Symbol, .relocation = relocation()});
     }
     if (name == ".") return symbols_.leaf({.op = Operator::Here});
-    SymbolId id = symbols_.predefine(name);
-    if (id == kNoSymbol) id = symbols_.intern(name);
-    if (symbols_[id].state == Symbol::State::Constant) return integer(symbols_[id].value);
-    if (const std::optional<int64_t> value = symbols_.constant(id)) return integer(*value);
+    const SymbolId id = symbols_.predefine_or_intern(name);
+    if (symbols_[id].state == Symbol::State::Constant) return known(symbols_[id].value);
+    if (const std::optional<int64_t> value = symbols_.constant(id)) return known(*value);
     if (symbols_.earlier != nullptr && is_variable(*symbols_.earlier, name)) {
       const Symbol& last = (*symbols_.earlier)[symbols_.earlier->find(name)];
-      return integer(last.state == Symbol::State::Constant ? last.value : 0);
+      return known(last.state == Symbol::State::Constant ? last.value : 0);
     }
     return symbols_.leaf({.value = id, .op = Operator::Symbol});
   }
@@ -215,17 +232,17 @@ class ExpressionParser {
     return static_cast<RelocationType>(found - kRelocations.begin());
   }
 
-  Operand call(std::string_view name) {
+  Result call(std::string_view name) {
     const auto* function =
-        std::find_if(kOperators.begin(), kOperators.end(), [&](const Spelling& known) { return known.text == name; });
+        std::find_if(kOperators.begin(), kOperators.end(), [&](const Spelling& each) { return each.text == name; });
     if (function == kOperators.end() || !starts_name(name[0])) {
       throw SyntaxError{name.data(), fmt::format("unknown function '{:.60}'", name)};
     }
     scanner_.expect('(');
-    Operand result = expression();
+    Result result = expression();
     const auto next_argument = [&](Operator op) {
       scanner_.expect(',');
-      result = symbols_.combine(op, result, expression());
+      result = combine(op, result, expression());
     };
     if (function->op == Operator::ExtraSgprs) next_argument(Operator::Pair);
     if (function->op != Operator::Max && function->op != Operator::Or) {
@@ -249,9 +266,7 @@ const Symbol* first_unknown(const Symbols& symbols, ExpressionId id) {
   return found != nullptr ? found : first_unknown(symbols, term.right);
 }
 
-}  // namespace
-
-Operand parse_expression(Scanner& scanner, Symbols& symbols, bool primary_only) {
+Result evaluate(Scanner& scanner, Symbols& symbols, bool primary_only) {
   const char* start = scanner.position();
   ExpressionParser parser(scanner, symbols);
   try {
@@ -261,9 +276,15 @@ Operand parse_expression(Scanner& scanner, Symbols& symbols, bool primary_only) 
   }
 }
 
+}  // namespace
+
+Operand parse_expression(Scanner& scanner, Symbols& symbols, bool primary_only) {
+  return evaluate(scanner, symbols, primary_only).operand();
+}
+
 int64_t parse_integer(Scanner& scanner, Symbols& symbols) {
   const Scanner start = scanner;
-  const Operand value = parse_expression(scanner, symbols);
+  const Result value = evaluate(scanner, symbols, false);
   if (value.kind == Operand::Kind::Integer) return value.value;
   if (value.kind == Operand::Kind::Float) start.fail("expected an integer");
   const Symbol* unknown = first_unknown(symbols, value.value);

@@ -40,8 +40,7 @@ class InstructionParser {
   InstructionParser(Scanner& scanner, const Target& target, Symbols& symbols)
       : scanner_(scanner), chip_(*target.chip), symbols_(symbols) {}
 
-  Instruction parse(std::span<const char*> starts) {
-    Instruction instruction;
+  void parse(Instruction& instruction, std::span<const char*> starts) {
     std::tie(instruction.mnemonic, instruction.suffix) = mnemonic();
     const auto forms = forms_of(chip_.opcodes[chip_.find(instruction.mnemonic)]);
     const auto specs = forms.empty() ? std::span<const OperandSpec>() : forms[0].signature().operands();
@@ -52,10 +51,14 @@ class InstructionParser {
       const size_t index = instruction.operands.size();
       if (index == Operands::kCapacity) scanner_.fail("too many operands");
       if (!starts.empty()) starts[index] = scanner_.position();
-      instruction.operands.push_back(index == label ? parse_expression(scanner_, symbols_) : item(after_comma));
-      after_comma = scanner_.accept(',') || instruction.operands[index].kind == Operand::Kind::Dual;
+      Operand& operand = *instruction.operands.extend(1);
+      if (index == label) {
+        operand = parse_expression(scanner_, symbols_);
+      } else if (in_modifiers_ || !numbered_register(peek_word(), operand)) {
+        operand = item(after_comma);
+      }
+      after_comma = scanner_.accept(',') || operand.kind == Operand::Kind::Dual;
     }
-    return instruction;
   }
 
  private:
@@ -88,6 +91,7 @@ class InstructionParser {
     return ahead.peek();
   }
 
+  // Anything but a plain register.
   Operand item(bool after_comma) {
     if (scanner_.peek() == ':' && scanner_.peek(1) == ':') {
       scanner_.advance(2);
@@ -96,9 +100,6 @@ class InstructionParser {
     }
     if (is_digit(scanner_.peek()) && !in_modifiers_) return parse_expression(scanner_, symbols_);
     const std::string_view word = peek_word();
-    if (!in_modifiers_) {
-      if (const auto found = numbered_register(word)) return *found;
-    }
     if (!word.empty()) {
       if (const auto found = try_modifier(word, after_comma)) {
         in_modifiers_ = true;
@@ -112,29 +113,29 @@ class InstructionParser {
     return source();
   }
 
-  std::optional<Operand> numbered_register(std::string_view word) {
+  bool numbered_register(std::string_view word, Operand& operand) {
     std::string_view rest = word;
     const auto kind = take_file(rest);
-    if (!kind) return std::nullopt;
-    Operand operand{0, *kind, 0, 1};
+    if (!kind) return false;
     if (rest.empty()) {
-      if (after(word) != '[') return std::nullopt;
+      if (after(word) != '[') return false;
       scanner_.advance(word.size());
       scanner_.advance(1);
-      return register_range(operand);
+      operand = {0, *kind, 0, 1};
+      register_range(operand);
+      return true;
     }
     uint32_t number = 0;
     const auto [end, error] = std::from_chars(rest.data(), rest.data() + rest.size(), number);
     const auto half = half_flag(rest.substr(end - rest.data()));
-    if (error == std::errc::invalid_argument || !half) return std::nullopt;
+    if (error == std::errc::invalid_argument || !half) return false;
     if (error != std::errc()) scanner_.fail("this register number is out of range");
     scanner_.advance(word.size());
-    operand.value = number;
-    operand.flags = *half;
-    return operand;
+    operand = {number, *kind, *half, 1};
+    return true;
   }
 
-  Operand register_range(Operand operand) {
+  void register_range(Operand& operand) {
     const int64_t first = parse_in_range(scanner_, symbols_, "a register number", 0, INT32_MAX);
     operand.value = first;
     if (scanner_.accept(':')) {
@@ -142,18 +143,17 @@ class InstructionParser {
           parse_in_range(scanner_, symbols_, "this range's end", first, first + kWidestTuple - 1) - first + 1;
     }
     scanner_.expect(']');
-    if (scanner_.peek() != '.') return operand;
+    if (scanner_.peek() != '.') return;
     const auto half = half_flag(peek_word());
     if (!half) scanner_.fail("expected .l or .h");
     scanner_.advance(2);
     operand.flags = *half;
-    return operand;
   }
 
   std::optional<Operand> single_register() {
     const std::string_view word = peek_word();
     if (word.empty()) return std::nullopt;
-    if (const auto found = numbered_register(word)) return found;
+    if (Operand found; numbered_register(word, found)) return found;
     const auto name = find_keyword(word).special;
     if (!name) return std::nullopt;
     scanner_.advance(word.size());
@@ -322,8 +322,9 @@ class InstructionParser {
 
 }  // namespace
 
-Instruction parse_instruction(Scanner& scanner, const Target& target, Symbols& symbols, std::span<const char*> starts) {
-  return InstructionParser(scanner, target, symbols).parse(starts);
+void parse_instruction(Scanner& scanner, const Target& target, Symbols& symbols, Instruction& instruction,
+                       std::span<const char*> starts) {
+  InstructionParser(scanner, target, symbols).parse(instruction, starts);
 }
 
 }  // namespace wavesmith

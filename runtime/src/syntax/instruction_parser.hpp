@@ -9,9 +9,9 @@
 namespace wavesmith {
 
 // Reads from the mnemonic to the end of the statement, and throws SyntaxError. Any chip's mnemonics and modifiers are
-// read: whether this one has them is for encode() to say. The result is not resolved yet.
+// read: whether this one has them is for encode() to say. `instruction` starts empty, and is not resolved.
 // `starts`, if given, has room for Operands::kCapacity entries, and gets where each operand begins.
-Instruction parse_instruction(Scanner& scanner, const Target& target, Symbols& symbols,
-                              std::span<const char*> starts = {});
+void parse_instruction(Scanner& scanner, const Target& target, Symbols& symbols, Instruction& instruction,
+                       std::span<const char*> starts = {});
 
 }  // namespace wavesmith

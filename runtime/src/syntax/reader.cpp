@@ -15,7 +15,7 @@ namespace wavesmith {
 namespace {
 
 constexpr std::string_view kByteOrderMark = "\xef\xbb\xbf";
-constexpr size_t kMostRemembered = 4096;
+constexpr size_t kMostRemembered = 16384;
 constexpr const char* kNotText = "this is not assembly text in ASCII or UTF-8";
 
 void unify_line_ends(std::string& text) {
@@ -180,9 +180,15 @@ void Reader::instruction(Scanner& scanner) {
   const Remembered place{static_cast<uint32_t>(hash_ >> 32), static_cast<uint32_t>(program_.code.size()),
                          static_cast<uint32_t>(data_.notes.size()), data_.symbols.epoch};
   const size_t terms = data_.symbols.term_count();
-  Instruction entry = parse_instruction(scanner, program_.target_, data_.symbols);
-  entry.note = take_note(statements_->note);
-  program_.add(std::move(entry));
+  Instruction& entry = program_.code.emplace_back(Mnemonic::None);
+  try {
+    parse_instruction(scanner, program_.target_, data_.symbols, entry);
+    entry.note = take_note(statements_->note);
+  } catch (...) {
+    program_.code.pop_back();
+    throw;
+  }
+  program_.admit_last();
   if (data_.symbols.term_count() == terms) remembered_[hash_ & (remembered_.size() - 1)] = place;
 }
 

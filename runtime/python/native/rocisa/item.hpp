@@ -67,8 +67,12 @@ struct Branch : Item {
   // By index, since a visit may run Python code that edits the branch.
   template <class Visit>
   void each(Visit visit) {
+    constexpr size_t kAhead = 4;
     const nb::object held = borrow(this);
-    for (size_t i = 0; i < size; ++i) visit(children[i]);
+    for (size_t i = 0; i < size; ++i) {
+      if (i + kAhead < size) __builtin_prefetch(children[i + kAhead]);
+      visit(children[i]);
+    }
   }
 };
 

@@ -44,15 +44,23 @@ struct Type {
   int b;
 };
 
+// Reading a member's name costs more than printing an instruction. There are few, and they are kept alive.
+const Type& type_of(PyObject* member) {
+  static std::unordered_map<PyObject*, Type> known;
+  const auto [entry, is_new] = known.try_emplace(member, member);
+  if (is_new) Py_INCREF(member);
+  return entry->second;
+}
+
 class MatrixText {
  public:
   MatrixText(Printer& printer, Statement& self)
       : printer_(printer),
         self_(self),
         given_(*reinterpret_cast<Settings*>(self.modifiers().data() + self.modifiers().size())),
-        input_(given_.input),
+        input_(type_of(given_.input)),
         shape_(numbers(given_.variant)),
-        is_wmma_(printer.facts[self.style() == Style::SparseMatrix ? "HasSMFMA" : "HasMFMA"] == 0) {
+        is_wmma_(!(self.style() == Style::SparseMatrix ? printer.facts.has_smfma : printer.facts.has_mfma)) {
     if (shape_.size() != 4 && (shape_.size() != 3 || self.style() == Style::SparseMatrix)) {
       throw std::runtime_error("a matrix instruction's variant must be [M, N, K, blocks]");
     }
@@ -97,10 +105,10 @@ class MatrixText {
 
   void print_name(bool is_scaled) {
     const bool is_sparse = self_.style() == Style::SparseMatrix;
-    const bool counts_blocks = is_sparse || (printer_.facts["HasMFMA_explictB"] != 0 && !flag(given_.is_1k));
+    const bool counts_blocks = is_sparse || (printer_.facts.names_blocks && !flag(given_.is_1k));
     printer_ << listed_mnemonic(self_, is_wmma_ ? 1 : 0);
     if (is_scaled) printer_ << (is_wmma_ && number(given_.block) == 16 ? "_scale16" : "_scale");
-    printer_ << '_' << Type(given_.result).word << '_' << shape_[0] << 'x' << shape_[1] << 'x' << shape_[2];
+    printer_ << '_' << type_of(given_.result).word << '_' << shape_[0] << 'x' << shape_[1] << 'x' << shape_[2];
     if (counts_blocks || is_wmma_ || is_scaled) printer_ << '_';
     if (counts_blocks && shape_[3] > 1) printer_ << shape_[3] << (is_sparse ? "ub_" : "b_");
     printer_ << word_ << (flag(given_.is_1k) && !is_sparse ? "_1k" : "");
@@ -116,14 +124,14 @@ class MatrixText {
   }
 
   void print_scale_format(char side, PyObject* member) {
-    const std::string word = Type(member).word;
+    const std::string_view word = type_of(member).word;
     if (word == "e5m3" || word == "f8") printer_ << " matrix_" << side << "_scale_fmt:" << (word == "f8" ? 2 : 1);
   }
 
   Printer& printer_;
   Statement& self_;
   const Settings& given_;
-  Type input_;
+  const Type& input_;
   std::vector<int64_t> shape_;
   bool is_wmma_;
   std::string word_;
@@ -165,7 +173,7 @@ int64_t issue_latency(Statement& statement) {
   if (statement.style() < Style::Matrix) return std::max<int>(class_of(&statement).row->issue_latency, 1);
   const auto& given = *reinterpret_cast<Settings*>(statement.modifiers().data() + statement.modifiers().size());
   const std::vector<int64_t> shape = numbers(given.variant);
-  return latencies(input_of(Type(given.input)), shape.at(0), shape.size() > 3 ? shape[3] : 1,
+  return latencies(input_of(type_of(given.input)), shape.at(0), shape.size() > 3 ? shape[3] : 1,
                    statement.style() == Style::SparseMatrix)
       .first;
 }

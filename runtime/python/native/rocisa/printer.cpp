@@ -47,6 +47,7 @@ void Printer::grow(size_t bytes) {
 
 Printer& Printer::operator<<(int64_t value) {
   constexpr size_t kLongest = 20;
+  if (value >= 0 && value < 10) return *this << static_cast<char>('0' + value);
   char* start = room(kLongest);
   at_ = std::to_chars(start, start + kLongest, value).ptr;
   return *this;

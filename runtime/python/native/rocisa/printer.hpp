@@ -58,7 +58,7 @@ class Printer {
   ~Printer();
 
   Printer& operator<<(std::string_view text) {
-    std::memcpy(room(text.size()), text.data(), text.size());
+    copy(room(text.size()), text);
     return *this;
   }
   Printer& operator<<(char letter) {
@@ -96,6 +96,23 @@ class Printer {
   std::vector<Place>* places = nullptr;
 
  private:
+  // Most pieces are a few letters, for which a call of memcpy costs more than the copying.
+  static void copy(char* to, std::string_view text) {
+    const auto both_ends = [&](size_t bytes) {
+      std::memcpy(to, text.data(), bytes);
+      std::memcpy(to + text.size() - bytes, text.data() + text.size() - bytes, bytes);
+    };
+    if (text.size() > 16) {
+      std::memcpy(to, text.data(), text.size());
+    } else if (text.size() >= 8) {
+      both_ends(8);
+    } else if (text.size() >= 4) {
+      both_ends(4);
+    } else if (!text.empty()) {
+      to[text.size() / 2] = text[text.size() / 2];
+      both_ends(1);
+    }
+  }
   char* room(size_t bytes) {
     if (bytes > static_cast<size_t>(end_ - at_)) [[unlikely]] {
       grow(bytes);

@@ -19,8 +19,6 @@ namespace {
 
 using namespace nb::literals;
 
-constexpr std::array<std::string_view, 4> kPrefixes{"vgpr", "sgpr", "accgpr", "mgpr"};
-
 Class name_class, holder_class;
 
 // Read from a register, it edits that register's name.
@@ -389,9 +387,6 @@ void bind_holders() {
 }
 
 }  // namespace
-
-std::string_view Register::prefix() const { return kPrefixes[static_cast<size_t>(file)]; }
-std::string_view Register::letter() const { return {prefix().data(), prefix().size() - 3}; }
 
 nb::object Register::part(int offset, int part_count) {
   nb::object made = blank(register_class);

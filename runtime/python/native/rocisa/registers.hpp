@@ -1,6 +1,7 @@
 // Operands and modifiers.
 #pragma once
 
+#include <array>
 #include <optional>
 #include <string>
 #include <unordered_map>
@@ -15,6 +16,8 @@ struct Container : Value {
   static constexpr const Class& kClass = container_class;
   static constexpr auto kName = nb::detail::const_name("Container");
 };
+
+constexpr std::array<std::string_view, 4> kPrefixes{"vgpr", "sgpr", "accgpr", "mgpr"};
 
 struct Register : Record {
   static constexpr const Class& kClass = register_class;
@@ -41,8 +44,8 @@ struct Register : Record {
   [[nodiscard]] bool has(Flag wanted) const { return (flags & wanted) != 0; }
   void set(Flag wanted, bool on) { flags = on ? flags | wanted : flags & ~wanted; }
   // "v", and the "vgpr" that begins its symbols.
-  [[nodiscard]] std::string_view letter() const;
-  [[nodiscard]] std::string_view prefix() const;
+  [[nodiscard]] std::string_view letter() const { return {prefix().data(), prefix().size() - 3}; }
+  [[nodiscard]] std::string_view prefix() const { return kPrefixes[static_cast<size_t>(file)]; }
   // `count` registers, from `offset` within this one.
   nb::object part(int offset, int part_count);
 };

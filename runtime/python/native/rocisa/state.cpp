@@ -150,6 +150,9 @@ const ChipFacts& facts_of(const Chip* chip) {
     facts.chip = chip;
     facts.constant_soffset = facts["HasMUBUFConst"] != 0;
     facts.has_banks = facts["HasVgprMSB"] != 0;
+    facts.has_mfma = facts["HasMFMA"] != 0;
+    facts.has_smfma = facts["HasSMFMA"] != 0;
+    facts.names_blocks = facts["HasMFMA_explictB"] != 0;
   }
   return facts;
 }

@@ -13,6 +13,9 @@ struct ChipFacts {
   std::unordered_map<std::string_view, int> capabilities;
   bool constant_soffset = false;
   bool has_banks = false;
+  bool has_mfma = false;
+  bool has_smfma = false;
+  bool names_blocks = false;  // in a matrix instruction's mnemonic
 
   [[nodiscard]] int operator[](std::string_view key) const {
     const auto found = capabilities.find(key);
