@@ -6,6 +6,7 @@
 
 #include <algorithm>
 #include <map>
+#include <unordered_map>
 
 #include "rocisa/instruction.hpp"
 #include "wavesmith/lower.hpp"
@@ -16,7 +17,7 @@ namespace {
 
 using namespace nb::literals;
 
-std::map<std::string, nb::handle, std::less<>> named_objects;
+std::unordered_map<std::string, nb::handle, TextHash, std::equal_to<>> named_objects;
 std::map<std::string, nb::handle, std::less<>> submodules;
 
 void bind_enums() {
@@ -117,7 +118,8 @@ void remember(std::string_view name, nb::handle object) { named_objects.emplace(
 
 nb::handle class_named(std::string_view name) {
   const auto found = named_objects.find(name);
-  return found != named_objects.end() ? found->second : instruction_class(name).handle();
+  if (found != named_objects.end()) return found->second;
+  return named_objects.emplace(name, instruction_class(name).handle()).first->second;
 }
 
 nb::object enum_member(std::string_view name) {

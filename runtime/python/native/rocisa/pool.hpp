@@ -25,10 +25,22 @@ struct Slab {
   [[nodiscard]] bool is_full(size_t bytes) const { return freed == nullptr && used_bytes + bytes > kBytes; }
 };
 
+// Aligning a block wastes up to as much again, so slabs are cut from larger ones.
+inline Slab* new_slab() {
+  constexpr size_t kBlockBytes = 32 * Slab::kBytes;
+  static char* block = nullptr;
+  static size_t used = kBlockBytes;
+  if (used == kBlockBytes) {
+    block = static_cast<char*>(::operator new (kBlockBytes, std::align_val_t{Slab::kBytes}));
+    used = 0;
+  }
+  return new (block + std::exchange(used, used + Slab::kBytes)) Slab;
+}
+
 inline void* allocate(size_t bytes) {
   if (bytes > Slab::kLargestBlock) return ::operator new(bytes);
   Slab*& first = Slab::open[bytes / kWord];
-  if (first == nullptr) first = new (::operator new (Slab::kBytes, std::align_val_t{Slab::kBytes})) Slab;
+  if (first == nullptr) first = new_slab();
   Slab& slab = *first;
   void* block = slab.freed;
   if (block != nullptr) {

@@ -12,9 +12,6 @@ namespace {
 
 constexpr size_t kCommentColumn = 50;
 
-// Fresh pages cost more than printing does, so the last buffer is kept.
-std::vector<char> spare_buffer;
-
 void print_float(Printer& printer, double value) {
   if (!std::isfinite(value)) throw nb::value_error("an operand cannot be infinite or NaN; give its bits instead");
   const std::string text = fmt::format("{:.17g}", value);
@@ -23,15 +20,15 @@ void print_float(Printer& printer, double value) {
 
 }  // namespace
 
+Printer::Buffer Printer::spare_buffer;
+
 Printer::Printer(Target chosen, bool is_for_parser)
     : target(chosen),
       facts(facts_of(chosen.chip)),
       for_parser(is_for_parser),
       with_comments(!thread_state().without_comments),
       buffer_(std::exchange(spare_buffer, {})) {
-  buffer_.resize(std::max<size_t>(buffer_.size(), 256));
-  at_ = buffer_.data();
-  end_ = at_ + buffer_.size();
+  if (buffer_.size == 0) grow(256);
 }
 
 Printer::~Printer() { spare_buffer = std::move(buffer_); }
@@ -40,9 +37,14 @@ void Printer::grow(size_t bytes) {
   const size_t used = size();
   if (used + bytes > limits::kFileBytes)
     throw std::runtime_error(fmt::format("the text is longer than {} bytes", limits::kFileBytes));
-  buffer_.resize(std::min(2 * (used + bytes), limits::kFileBytes));
+  const size_t larger = std::min(2 * (used + bytes), limits::kFileBytes);
+  char* old = buffer_.start.release();
+  char* moved = static_cast<char*>(std::realloc(old, larger));
+  buffer_.start.reset(moved != nullptr ? moved : old);
+  if (moved == nullptr) throw std::bad_alloc();
+  buffer_.size = larger;
   truncate(used);
-  end_ = buffer_.data() + buffer_.size();
+  end_ = moved + larger;
 }
 
 Printer& Printer::operator<<(int64_t value) {

@@ -1,7 +1,9 @@
 // Turns a tree into text.
 #pragma once
 
+#include <cstdlib>
 #include <cstring>
+#include <memory>
 #include <string>
 #include <unordered_set>
 #include <vector>
@@ -78,9 +80,9 @@ class Printer {
   // Keeps every line of it a comment.
   void print_comment(std::string_view comment);
 
-  [[nodiscard]] size_t size() const { return at_ - buffer_.data(); }
-  [[nodiscard]] std::string_view text() const { return {buffer_.data(), size()}; }
-  void truncate(size_t size) { at_ = buffer_.data() + size; }
+  [[nodiscard]] size_t size() const { return at_ - buffer_.start.get(); }
+  [[nodiscard]] std::string_view text() const { return {buffer_.start.get(), size()}; }
+  void truncate(size_t size) { at_ = buffer_.start.get() + size; }
 
   const Target target;
   const ChipFacts& facts;
@@ -122,9 +124,16 @@ class Printer {
   void grow(size_t bytes);
   void print_other(PyObject* object);
 
-  std::vector<char> buffer_;
-  char* at_;
-  char* end_;
+  // From realloc(), which neither clears the spare room nor copies what it can extend.
+  struct Buffer {
+    std::unique_ptr<char, decltype(&std::free)> start{nullptr, std::free};
+    size_t size = 0;
+  };
+  static Buffer spare_buffer;  // fresh pages cost more than printing does
+
+  Buffer buffer_;
+  char* at_ = buffer_.start.get();
+  char* end_ = at_ + buffer_.size;
   unsigned depth_ = 0;
 };
 

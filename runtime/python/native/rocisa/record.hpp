@@ -229,6 +229,10 @@ inline std::string_view view(PyObject* slot) {
   return {reinterpret_cast<const char*>(text + 1), static_cast<size_t>(text->length)};
 }
 inline nb::str to_str(std::string_view text) { return nb::str(text.data(), text.size()); }
+// For maps from text that are searched by a view.
+struct TextHash : std::hash<std::string_view> {
+  using is_transparent = void;
+};
 inline bool flag(const PyObject* slot) { return slot == Py_True; }
 // Of an int or an enumeration's member.
 int64_t number(PyObject* slot);

@@ -80,10 +80,7 @@ class Symbols {
   // Of its first register.
   [[nodiscard]] std::optional<int64_t> number_of(const Register& operand) const;
 
-  struct Hash : std::hash<std::string_view> {
-    using is_transparent = void;
-  };
-  std::unordered_map<std::string, std::optional<int64_t>, Hash, std::equal_to<>> values;
+  std::unordered_map<std::string, std::optional<int64_t>, TextHash, std::equal_to<>> values;
 
  private:
   const Symbols* outer_;
