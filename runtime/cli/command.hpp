@@ -128,4 +128,7 @@ class Batch {
 
 bool names_folder(const std::string& output);
 
+// To be called first, before there is a second thread.
+void prefer_huge_pages();
+
 }  // namespace wavesmith::cli

@@ -1,8 +1,5 @@
 // The command's entry point, and the one file that sees CLI11.
 #include <fmt/core.h>
-#include <malloc.h>
-#include <sys/mman.h>
-#include <unistd.h>
 
 #include <CLI/App.hpp>
 #include <CLI/Config.hpp>
@@ -58,23 +55,6 @@ namespace {
 int fail(int status, std::string_view message) {
   fmt::print(stderr, "wavesmith: error: {}\n", message);
   return status;
-}
-
-// On a kernel of common size, faulting memory in page by page takes as long as the work. One heap of huge pages does
-// not.
-void prefer_huge_pages() {
-#if defined(__GLIBC__) && __GLIBC_MINOR__ >= 33 && !defined(__SANITIZE_ADDRESS__)
-  constexpr size_t kHugePage = size_t{2} << 20;
-  constexpr int kHeap = 32 << 20;
-  mallopt(M_MMAP_THRESHOLD, kHeap);
-  mallopt(M_TRIM_THRESHOLD, 2 * kHeap);
-  mallopt(M_TOP_PAD, kHeap);
-  char* start = static_cast<char*>(sbrk(0));
-  // This fills the heap to just short of a huge page, which must not be touched before the advice.
-  const size_t gap = mallinfo2().keepcost + kHugePage - reinterpret_cast<uintptr_t>(start) % kHugePage;
-  [[maybe_unused]] static void* volatile const filler = std::malloc(gap - 64);
-  madvise(start, static_cast<char*>(sbrk(0)) - start, MADV_HUGEPAGE);
-#endif
 }
 
 int run(int count, char** words) {

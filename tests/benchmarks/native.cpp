@@ -24,6 +24,7 @@ namespace {
 using namespace wavesmith;
 
 constexpr int kGroup = 8;  // instructions in each writer's loop
+constexpr int kLeastRounds = 4;
 
 double now() { return static_cast<double>(std::clock()) / CLOCKS_PER_SEC; }
 
@@ -40,9 +41,9 @@ size_t peak_bytes() {
 void measure(const std::function<void()>& work, const std::function<void()>& prepare) {
   double best = 1e9;
   size_t bytes = 0;
-  // In a virtual machine, the first round may also pay for the host's pages.
+  // In a virtual machine, the first rounds may also pay for the host's pages.
   int rounds = 0;
-  for (const double start = now(); ++rounds <= 2 || now() - start < 0.3;) {
+  for (const double start = now(); ++rounds <= kLeastRounds || now() - start < 0.3;) {
     prepare();
     const double before = now();
     work();

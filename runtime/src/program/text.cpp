@@ -1,5 +1,6 @@
 // A Program as text, in its author's words.
 #include "program/data.hpp"
+#include "program/room.hpp"
 #include "syntax/expression.hpp"
 #include "wavesmith/print.hpp"
 
@@ -31,7 +32,7 @@ class Printer {
       uses_[entry.note] = Use::Waiting;
     }
     uses_[0] = Use::Printed;
-    out_.reserve(size);
+    reserve(out_, size);
   }
 
   std::string text() && {
