@@ -1,6 +1,7 @@
 // The one IR: a flat array of instructions, labels and directives, with what the author wrote beside it.
 #pragma once
 
+#include <compare>
 #include <cstdint>
 #include <memory>
 #include <optional>
@@ -22,7 +23,7 @@ using ExpressionId = uint32_t;
 struct MemoryToken {
   int32_t id = 0;
   uint16_t distance = 0;  // the buffer had this name so many trips ago
-  friend bool operator==(const MemoryToken&, const MemoryToken&) = default;
+  friend auto operator<=>(const MemoryToken&, const MemoryToken&) = default;
 };
 
 // What the author wrote. A pass that changes or replaces an instruction just keeps its Instruction::note: the spelling
@@ -96,7 +97,6 @@ class Program {
   // Copies what the note's views refer to, and gives the number for Instruction::note.
   uint32_t add_note(const Note& note);
   [[nodiscard]] Note note(const Instruction& instruction) const;
-  [[nodiscard]] std::span<const MemoryToken> tokens(const Instruction& instruction) const;
 
   SymbolId symbol(std::string_view name);
   [[nodiscard]] size_t symbol_count() const;

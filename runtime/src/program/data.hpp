@@ -1,6 +1,7 @@
 // What a Program keeps beside its code.
 #pragma once
 
+#include <map>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -33,6 +34,7 @@ struct StoredNote {
   uint32_t after_size = 0;  // blanks and a comment
   uint32_t source = 0;
   uint32_t line = 0;
+  uint32_t tokens = 0;       // an index into ProgramData::token_lists
   uint64_t fingerprint = 0;  // of the instruction that it spells; 0 until one is added with it
 
   [[nodiscard]] std::string_view before() const { return {spelling - before_size, before_size}; }
@@ -124,7 +126,8 @@ struct ProgramData {
   Symbols symbols;
   std::vector<Source> sources{1};
   std::vector<StoredNote> notes{1};
-  std::unordered_map<uint32_t, std::vector<MemoryToken>> tokens;  // by note
+  std::map<std::vector<MemoryToken>, uint32_t> token_list_numbers;
+  std::vector<std::span<const MemoryToken>> token_lists{1};  // each different one once, as the map's keys hold them
   // Comments that belong to no entry go before the next one, by its note.
   std::unordered_map<uint32_t, std::string> preambles;
   std::string pending_comments;

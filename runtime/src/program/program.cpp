@@ -103,7 +103,11 @@ uint64_t fingerprint(const Instruction& instruction, uint32_t assignments) {
 uint32_t ProgramData::store(const StoredNote& note) {
   const uint32_t id = notes.size();
   notes.push_back(note);
-  if (std::vector<MemoryToken> found = tokens_in(note.after()); !found.empty()) tokens[id] = std::move(found);
+  if (std::vector<MemoryToken> found = tokens_in(note.after()); !found.empty()) {
+    const auto [list, is_new] = token_list_numbers.try_emplace(std::move(found), token_lists.size());
+    if (is_new) token_lists.emplace_back(list->first);
+    notes.back().tokens = list->second;
+  }
   return id;
 }
 
@@ -227,14 +231,8 @@ uint32_t Program::add_note(const Note& note) {
 
 Note Program::note(const Instruction& instruction) const {
   const StoredNote& stored = data_->notes[instruction.note];
-  return {stored.spelled(), without_marks(stored.after()), tokens(instruction), stored.line,
+  return {stored.spelled(), without_marks(stored.after()), data_->token_lists[stored.tokens], stored.line,
           data_->sources[stored.source].name};
-}
-
-std::span<const MemoryToken> Program::tokens(const Instruction& instruction) const {
-  if (data_->tokens.empty()) return {};
-  const auto found = data_->tokens.find(instruction.note);
-  return found != data_->tokens.end() ? found->second : std::span<const MemoryToken>();
 }
 
 SymbolId Program::symbol(std::string_view name) { return data_->symbols.intern(name); }

@@ -24,12 +24,12 @@ class Buffers {
   explicit Buffers(const Facts& facts);
 
   // What a memory access may touch, or a barrier fences. With no tokens, that is everything.
-  [[nodiscard]] BufferSet of(const Instruction& instruction) const;
+  [[nodiscard]] BufferSet of(uint32_t index) const;
   // A hint to reuse an operand speaks of the neighbouring matrix instruction, so then each writes kReuseLocation.
   [[nodiscard]] bool reuses_operands() const { return reuses_operands_; }
 
  private:
-  const Program& program_;
+  const Facts& facts_;
   BufferSet all_ = 1;
   BufferSet rotating_ = 0;
   bool reuses_operands_ = false;

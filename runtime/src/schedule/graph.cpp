@@ -136,7 +136,7 @@ void GraphBuilder::add_node() {
     if (is_memory(node.pipe) || opcode.is(Trait::load) || opcode.is(Trait::store)) add_memory(index);
     if (opcode.is(Trait::matrix) && buffers_.reuses_operands()) write(kReuseLocation, order_only);
     if (node.wait) add_wait(facts_.wait(index));
-    if (opcode.is(Trait::barrier)) add_barrier(instruction);
+    if (opcode.is(Trait::barrier)) add_barrier(index);
     if (opcode.is(Trait::barrier) || opcode.is(Trait::anchor)) await_owed();
     finish_inputs();
   }
@@ -187,7 +187,7 @@ void GraphBuilder::add_registers(const Opcode& opcode, std::span<const Access> u
 
 void GraphBuilder::add_memory(uint32_t index) {
   const MemoryUse use = facts_.behaviour(index).memory;
-  const BufferSet buffers = buffers_.of(program_.code[index]);
+  const BufferSet buffers = buffers_.of(index);
   graph_.nodes[current_].counters = use.counters;
   graph_.nodes[current_].unordered = use.unordered;
   for_each_buffer(use.reads, buffers, [&](Location location) {
@@ -220,10 +220,10 @@ void GraphBuilder::add_memory(uint32_t index) {
 }
 
 // A barrier counts as a write to all that it fences, and all barriers share one location, so pairs never interleave.
-void GraphBuilder::add_barrier(const Instruction& instruction) {
-  const bool second_half = program_.target().chip->opcodes[instruction.opcode].is(Trait::barrier_wait);
+void GraphBuilder::add_barrier(uint32_t index) {
+  const bool second_half = facts_.opcode(index).is(Trait::barrier_wait);
   write(kBarrierLocation, [&](NodeId, bool) { return second_half ? Edge::Kind::Result : Edge::Kind::Order; });
-  for_each_buffer(kAllSpaces, buffers_.of(instruction), [&](Location location) {
+  for_each_buffer(kAllSpaces, buffers_.of(index), [&](Location location) {
     write(location, [&](NodeId earlier, bool) {
       const bool published = !second_half && graph_.nodes[earlier].pipe == Pipe::Lds;
       return published ? Edge::Kind::Result : Edge::Kind::Order;
@@ -267,7 +267,7 @@ void GraphBuilder::take_obligations() {
 void GraphBuilder::require_complete(Instance operation) {
   const uint32_t index = graph_.stretch.begin + operation.node;
   const MemoryUse use = facts_.behaviour(index).memory;
-  const Completed completed{operation, buffers_.of(program_.code[index]), use};
+  const Completed completed{operation, buffers_.of(index), use};
   owed_.push_back(operation);
   for (unsigned space = 0; space < kSpaces; ++space) {
     if ((use.reads >> space & 1U) != 0) completed_read_[space] = completed;

@@ -119,7 +119,7 @@ class GraphBuilder {
   void add_node();
   void add_registers(const Opcode& opcode, std::span<const Access> used);
   void add_memory(uint32_t index);
-  void add_barrier(const Instruction& instruction);
+  void add_barrier(uint32_t index);
   void add_wait(const Wait& wait);
   void await_owed();
   void take_obligations();

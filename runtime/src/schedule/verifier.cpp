@@ -23,12 +23,14 @@ uint64_t mix(uint64_t hash, uint64_t word) {
 }
 
 // The cure for some hazards is a move to nowhere, or of a register to itself.
-bool changes_nothing(const Opcode& opcode, const Instruction& instruction, std::span<const Access> used) {
+bool changes_nothing(const Facts& facts, uint32_t index) {
+  const Opcode& opcode = facts.opcode(index);
   if (opcode.is(Trait::padding)) return true;
   if (opcode.is(Trait::vector_move)) {
-    return instruction.operands.size() == 2 && instruction.operands[0] == instruction.operands[1] &&
-           instruction.suffix <= Suffix::E64;
+    const std::span<const Operand> operands = facts.operands(index);
+    return operands.size() == 2 && operands[0] == operands[1] && facts.program.code[index].suffix <= Suffix::E64;
   }
+  const std::span<const Access> used = facts.accesses(index);
   return opcode.is(Trait::salu) && !opcode.is(Trait::anchor) && !opcode.is(Trait::barrier) &&
          std::none_of(used.begin(), used.end(), [](const Access& access) { return access.writes; });
 }
@@ -50,18 +52,16 @@ class Evaluator {
 
  private:
   uint64_t evaluate(uint32_t index) {
-    const Instruction& instruction = program_.code[index];
-    if (const Instruction::Kind kind = facts_.kind(index); kind != Instruction::Kind::Machine)
-      return boundary_ = mix(boundary_, static_cast<uint64_t>(kind)) | 1;
+    if (!facts_.is_machine(index)) return boundary_ = mix(boundary_, facts_.is_label(index) ? 1 : 2) | 1;
     const uint32_t number = facts_.number(index);
-    if (identities_[number] == 0 || number == 0) identities_[number] = identity(index);
+    if (identities_[number] == 0) identities_[number] = identity(index);
     if (identities_[number] == kNoEffect) return 0;
 
     const Opcode& opcode = facts_.opcode(index);
     const std::span<const Access> used = facts_.accesses(index);
     MemoryUse use = facts_.behaviour(index).memory;
     if (opcode.is(Trait::barrier)) use.writes = kAllSpaces;
-    const BufferSet buffers = (use.reads | use.writes) == 0 ? 0 : buffers_.of(instruction);
+    const BufferSet buffers = (use.reads | use.writes) == 0 ? 0 : buffers_.of(index);
     uint64_t value = mix(boundary_, identities_[number]);
     for (const Access& access : used) {
       for (unsigned i = 0; i < access.count; ++i) value = mix(value, contents_[access.first + i]);
@@ -78,17 +78,16 @@ class Evaluator {
     }
     for_each_buffer(use.writes, buffers, [&](Location buffer) { contents_[buffer] = value; });
     indexing_ |= opcode.is(Trait::indexed);
-    if (indexing_ || opcode.is(Trait::anchor) || number == 0 || flow_.pinned(index)) {
+    if (indexing_ || opcode.is(Trait::anchor) || facts_.behaviour(index).shape.opcode == 0 || flow_.pinned(index)) {
       boundary_ = value;
     }
     return value;
   }
 
   [[nodiscard]] uint64_t identity(uint32_t index) const {
-    const Instruction& instruction = program_.code[index];
-    if (changes_nothing(facts_.opcode(index), instruction, facts_.accesses(index))) return kNoEffect;
-    uint64_t hash = mix(0, uint64_t{instruction.opcode} << 16 | instruction.form);
-    for (const Operand& operand : instruction.operands) {
+    if (changes_nothing(facts_, index)) return kNoEffect;
+    uint64_t hash = mix(0, uint64_t{facts_.behaviour(index).shape.opcode} << 16 | facts_.form(index));
+    for (const Operand& operand : facts_.operands(index)) {
       hash = mix(hash, operand.shape());
       if (operand.kind != Operand::Kind::Expression) {
         hash = mix(hash, operand.value);
@@ -195,13 +194,11 @@ std::optional<Diagnostic> lost_wait(const Facts& facts, std::span<const uint32_t
   };
   for (uint32_t index = 0; index < origin.size(); ++index) {
     if (origin[index] == kNone) continue;
-    const Instruction& instruction = program.code[index];
     const Opcode& opcode = facts.opcode(index);
-    const bool synchronises =
-        facts.kind(index) == Instruction::Kind::Label || opcode.is(Trait::barrier) || opcode.is(Trait::anchor);
+    const bool synchronises = facts.is_label(index) || opcode.is(Trait::barrier) || opcode.is(Trait::anchor);
     const MemoryUse use = facts.behaviour(index).memory;
     if (!synchronises && (use.reads | use.writes) == 0) continue;
-    const BufferSet touched = buffers.of(instruction);
+    const BufferSet touched = buffers.of(index);
     std::erase_if(in_flight, [&](const Access& access) { return waits[access.index] < index; });
     for (const Access& access : in_flight) {
       const bool conflicts = use.conflicts_with(access.use) && (touched & access.buffers) != 0;
@@ -212,7 +209,7 @@ std::optional<Diagnostic> lost_wait(const Facts& facts, std::span<const uint32_t
       if (early.use.conflicts_with(use) && origin[early.index] > wait) return fault(early.index, index);
     }
     Access& last = latest.at(use.reads * (kAllSpaces + 1) + use.writes);
-    if (program.tokens(instruction).empty() && (last.buffers == 0 || origin[last.index] < origin[index]))
+    if (facts.tokens(index).empty() && (last.buffers == 0 || origin[last.index] < origin[index]))
       last = {index, wait, use, touched};
     if (in_flight.size() == kMostInFlight) in_flight.erase(in_flight.begin());
     if (wait != kNone) in_flight.push_back({index, wait, use, touched});

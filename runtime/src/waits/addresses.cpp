@@ -45,10 +45,11 @@ uint32_t size_of(const Program& program, const Instruction& entry) {
 std::vector<bool> find_code_labels(const Facts& facts) {
   std::vector<bool> in_code(facts.program.symbol_count());
   std::vector<SymbolId> labels;
+  auto next = facts.labels().begin();
   bool has_code = false;
   for (uint32_t index = 0; index < facts.size(); ++index) {
-    if (facts.kind(index) == Instruction::Kind::Label) labels.push_back(facts.program.code[index].index);
-    has_code |= facts.kind(index) == Instruction::Kind::Machine;
+    if (facts.is_label(index)) labels.push_back(*next++);
+    has_code |= facts.is_machine(index);
     if (facts.is_directive(index, DirectiveKind::Section)) {
       labels.clear();
       has_code = false;
@@ -65,7 +66,7 @@ bool is_used_once(const Facts& facts, uint32_t start, Location low) {
   for (uint32_t index = start + 1; index < end; ++index) {
     if (touches(facts.accesses(index), low, false)) return touches(facts.accesses(index), low, true);
     const auto is_target = [&](const Instruction& other) {
-      return other.kind == Instruction::Kind::Label && other.index == label_in(program, program.code[index]);
+      return other.kind == Instruction::Kind::Label && other.index == label_in(facts, index);
     };
     if (leaves_block(facts.opcode(index)) &&
         std::none_of(program.code.begin() + index, program.code.begin() + end, is_target))
@@ -108,14 +109,13 @@ ExpressionId whole_of(const Symbols& symbols, ExpressionId id) {
 }
 
 // Whether the offset in entry `index`, added to the value read at `start`, gives its label or a place in data.
-bool reaches_label(const Program& program, uint32_t start, uint32_t index, const std::vector<bool>& in_code) {
-  const Target& target = program.target();
+bool reaches_label(const Facts& facts, uint32_t start, uint32_t index, const std::vector<bool>& in_code) {
+  const Program& program = facts.program;
   const Symbols& symbols = program.data().symbols;
-  const Instruction& instruction = program.code[index];
   Distance distance;
-  for (const Operand& operand : instruction.operands) {
+  for (const Operand& operand : facts.operands(index)) {
     if (operand.kind == Operand::Kind::Integer) {
-      if (!matches(target, instruction, rules_of(*target.chip).sum)) return false;
+      if (!facts.behaviour(index).patterns[facts.rules.sum]) return false;
       distance.bytes += static_cast<uint32_t>(operand.value);
     }
     if (operand.kind == Operand::Kind::Expression && !distance.add(symbols, whole_of(symbols, operand.value), false))
@@ -125,7 +125,7 @@ bool reaches_label(const Program& program, uint32_t start, uint32_t index, const
   if (distance.base != kNone) {
     const Instruction& next = program.code[start + 1];
     if (next.kind != Instruction::Kind::Label || next.index != distance.base) return false;
-    return label_in(program, instruction) != distance.base && (distance.bytes == 0 || !in_code[distance.label]);
+    return label_in(facts, index) != distance.base && (distance.bytes == 0 || !in_code[distance.label]);
   }
   uint32_t literal = 4;  // it follows the first word
   for (uint32_t before = start + 1; before < index; ++before) literal += size_of(program, program.code[before]);
@@ -134,15 +134,13 @@ bool reaches_label(const Program& program, uint32_t start, uint32_t index, const
 
 // The offset is either added at once, or first put in a temporary. Both signs may follow, on two paths.
 AddressSite read_site(const Facts& facts, uint32_t start, const std::vector<bool>& in_code) {
-  const Program& program = facts.program;
   const Location low = register_in(facts.accesses(start), true);
   Location temporary = low;
   AddressSite site{{start, start + 1}};
   bool holds_address = true;
   bool is_exact = true;
   bool jumps_by_offset = false;
-  for (uint32_t index = start + 1; index < std::min<size_t>(start + kSiteReach, program.code.size()); ++index) {
-    const Instruction& instruction = program.code[index];
+  for (uint32_t index = start + 1; index < std::min(start + kSiteReach, facts.size()); ++index) {
     const Opcode& opcode = facts.opcode(index);
     if (opcode.is(Trait::get_pc)) break;
     const std::span<const Access> used = facts.accesses(index);
@@ -152,10 +150,10 @@ AddressSite read_site(const Facts& facts, uint32_t start, const std::vector<bool
     jumps_by_offset |= leaves && reads && holds_address && !site.offsets.empty();
     holds_address &= !leaves && (!writes || (reads && opcode.is(Trait::salu)));
     if (!opcode.is(Trait::salu) || leaves) continue;
-    const SymbolId label = label_in(program, instruction);
+    const SymbolId label = label_in(facts, index);
     if (label != kNone) {
       site.span.second = index + 1;
-      is_exact &= reaches_label(program, start, index, in_code);
+      is_exact &= reaches_label(facts, start, index, in_code);
     }
     if (label != kNone && site.label == kNone) {
       site.label = label;
@@ -166,12 +164,11 @@ AddressSite read_site(const Facts& facts, uint32_t start, const std::vector<bool
     if (has_offset) {
       site.sums.push_back(index);
     } else if (holds_address) {
-      site.offsets.push_back(instruction.operands[instruction.operands.size() - 1]);
+      site.offsets.push_back(facts.operands(index).back());
     }
   }
   // A label straight after the read is what offsets are measured from.
-  if (start + 1 < program.code.size() && program.code[start + 1].kind == Instruction::Kind::Label)
-    site.span.second = std::max(site.span.second, start + 2);
+  if (start + 1 < facts.size() && facts.is_label(start + 1)) site.span.second = std::max(site.span.second, start + 2);
   site.is_labelled = site.span.second > start + 1 && !jumps_by_offset;
   site.is_understood = is_exact && is_used_once(facts, start, low) && (jumps_by_offset || !site.sums.empty());
   if (site.sums.empty() || !is_exact) site.label = kNone;
@@ -261,7 +258,7 @@ class AddressFlow {
   }
 
   [[nodiscard]] bool computes_from_label(uint32_t index, const Held& held) const {
-    if (!facts_.opcode(index).is(Trait::salu) || facts_.program.code[index].operands.size() < 3) return false;
+    if (!facts_.opcode(index).is(Trait::salu) || facts_.operands(index).size() < 3) return false;
     return std::any_of(held.begin(), held.end(), [&](const auto& entry) {
       return entry.second != kNone && in_code_[entry.second] && touches(facts_.accesses(index), entry.first, false);
     });
@@ -331,15 +328,10 @@ class AddressFlow {
 
 }  // namespace
 
-bool matches(const Target& target, const Instruction& instruction, PatternId pattern) {
-  const Rules& rules = rules_of(*target.chip);
-  return has_bit(rules.classes[rules.class_of[instruction.opcode]].patterns.at(pattern / 64), pattern % 64);
-}
-
-SymbolId label_in(const Program& program, const Instruction& instruction) {
-  for (const Operand& operand : instruction.operands) {
+SymbolId label_in(const Facts& facts, uint32_t index) {
+  for (const Operand& operand : facts.operands(index)) {
     if (operand.kind != Operand::Kind::Expression) continue;
-    if (const std::vector<SymbolId> labels = program.symbols_in(operand); !labels.empty()) return labels.front();
+    if (const auto labels = facts.program.symbols_in(operand); !labels.empty()) return labels.front();
   }
   return kNone;
 }

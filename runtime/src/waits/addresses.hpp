@@ -14,11 +14,8 @@ namespace wavesmith {
 // Entries [first, second) of the code.
 using Span = std::pair<uint32_t, uint32_t>;
 
-// Whether a pattern names the instruction's opcode.
-bool matches(const Target& target, const Instruction& instruction, PatternId pattern);
-
 // The label that an instruction's operands mention first; kNone if there is none.
-SymbolId label_in(const Program& program, const Instruction& instruction);
+SymbolId label_in(const Facts& facts, uint32_t index);
 
 // How many bytes past its own start a branch such as `s_branch .+8` goes.
 std::optional<int64_t> bytes_from_here(const Program& program, const Operand& operand);

@@ -75,7 +75,8 @@ struct KnownBanks {
 // Each change of setting serves as many of the instructions after it as it can.
 class BankPlacer {
  public:
-  explicit BankPlacer(Program& program) : program_(program), target_(program.target()), flow_(program) {}
+  explicit BankPlacer(Program& program)
+      : program_(program), target_(program.target()), facts_(program), flow_(facts_) {}
 
   void run() {
     for (const Block& block : flow_.blocks()) place_in(block);
@@ -136,7 +137,7 @@ class BankPlacer {
     const unsigned wrong = need.mask & ~common(current_, need).mask;
     const auto value = static_cast<uint8_t>((current_.value & ~need.mask) | need.value);
     if ((wrong & relied_on_) != 0) {
-      const uint32_t point = insertion_point(program_, flow_, index, index);
+      const uint32_t point = insertion_point(facts_, flow_, index, index);
       changes_.push_back({point, value, current_.value, last_mode_ != kNone && point == last_mode_ + 1});
       current_.mask = 0xff;
       relied_on_ = 0;
@@ -149,7 +150,8 @@ class BankPlacer {
 
   Program& program_;
   const Target& target_;
-  ControlFlow flow_;
+  const Facts facts_;
+  const ControlFlow flow_;
   Instruction set_bank_ = instruction_with(target_, Trait::set_bank, {integer(0)});
   std::vector<Change> changes_;
   BankSetting current_;

@@ -45,10 +45,10 @@ bool is_plain(const Operand& operand) {
 }
 
 // An instruction with its last two operands, if it has `count` and all are plain.
-std::optional<Test> sources_of(const Instruction& instruction, size_t count) {
-  const Operands& operands = instruction.operands;
+std::optional<Test> sources_of(const Facts& facts, uint32_t index, size_t count) {
+  const std::span<const Operand> operands = facts.operands(index);
   if (operands.size() != count || !std::all_of(operands.begin(), operands.end(), is_plain)) return std::nullopt;
-  return Test{instruction.opcode, operands[count - 2], operands[count - 1]};
+  return Test{facts.behaviour(index).shape.opcode, operands[count - 2], operands[count - 1]};
 }
 
 bool is_register_and_number(const Test& test) {
@@ -65,7 +65,7 @@ std::optional<Test> trace(const Facts& facts, const Block& block, uint32_t index
     written |= writes;
     if (!writes[test.a.value % kFirstVgpr]) continue;
     const auto& is = facts.behaviour(index).patterns;
-    const std::optional<Test> sources = sources_of(facts.program.code[index], 3);
+    const std::optional<Test> sources = sources_of(facts, index, 3);
     if (!sources || facts.behaviour(index).shape.opcode == 0) break;
     if (is[facts.rules.integer_function]) {
       test = {sources->opcode, sources->a, sources->b, test.constant};
@@ -87,7 +87,7 @@ using Places = std::map<Test, std::vector<std::pair<uint32_t, bool>>>;
 void add_tests(const Facts& facts, const ControlFlow& flow, uint32_t number, uint32_t comparison,
                const Registers& written, Places& places) {
   const Block& block = flow.blocks()[number];
-  std::optional<Test> test = sources_of(facts.program.code[comparison], 2);
+  std::optional<Test> test = sources_of(facts, comparison, 2);
   if (!test) return;
   const auto& is = facts.behaviour(comparison).patterns;
   bool if_true = facts.behaviour(block.end - 1).is(Trait::taken_if_set);

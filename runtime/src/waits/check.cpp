@@ -45,8 +45,8 @@ class Checker {
   void check_operands() {
     std::vector<bool> is_valid(facts_.distinct());
     for (uint32_t index = 0; index < facts_.size(); ++index) {
+      if (is_valid[facts_.number(index)] || !facts_.is_machine(index)) continue;
       const Instruction& instruction = program_.code[index];
-      if (is_valid[facts_.number(index)] || !instruction.is_machine()) continue;
       MachineCode code;
       if (std::optional<OperandFault> fault = encode(program_.target(), instruction, code)) {
         add(index, "invalid_instruction", std::move(fault->message), "", fault->operand);
@@ -55,7 +55,7 @@ class Checker {
       } else if (!banks_.empty() && !is_bank_known(program_.target(), instruction, banks_[index])) {
         add(index, "unknown_bank", kUnknownBank, "set the bank before it");
       } else {
-        is_valid[facts_.number(index)] = banks_.empty() && facts_.number(index) != 0;
+        is_valid[facts_.number(index)] = banks_.empty();
       }
     }
   }

@@ -1,5 +1,6 @@
 #include "waits/facts.hpp"
 
+#include "program/data.hpp"
 #include "wavesmith/encode.hpp"
 #include "wavesmith/hazards.hpp"
 
@@ -26,6 +27,9 @@ uint16_t modifier_conditions(const Target& target, const Instruction& instructio
       return operand.value != 0 ? kCopy : 0;
     case Modifier::gds:
       return operand.value != 0 ? kGds | kM0Address : 0;
+    case Modifier::matrix_a_reuse:
+    case Modifier::matrix_b_reuse:
+      return kReuse;
     case Modifier::dst_sel:
       return operand.value != kWholeDword ? kShiftedResult : 0;
     case Modifier::op_sel: {
@@ -168,7 +172,7 @@ BufferPlaces places_of(std::span<const MemoryToken> tokens) {
 BufferPlaces rotating_places(const Program& program) {
   BufferPlaces places;
   for (const Instruction& instruction : program.code) {
-    if (const auto tokens = program.tokens(instruction); rotates(tokens)) places |= places_of(tokens);
+    if (const auto tokens = program.note(instruction).tokens; rotates(tokens)) places |= places_of(tokens);
   }
   return places;
 }
@@ -240,11 +244,12 @@ void Behaviour::find_events(const Rules& rules) {
 Facts::Facts(const Program& program)
     : program(program),
       rules(rules_of(*program.target().chip)),
+      token_lists_(program.data().token_lists),
       slots_(std::min(std::bit_ceil(program.code.size() + kMostProbes), kMostSlots)),
       steps_(1),
       latest_of_opcode_(program.target().chip->opcodes.size()),
-      earlier_of_opcode_(1) {
-  behaviours_.emplace_back(program.target(), Shape{});
+      earlier_of_opcode_(kBlanks) {
+  behaviours_.assign(kBlanks, Behaviour(program.target(), {}));
   // Code that leaves XNACK to the loader must be right with it on.
   const bool replays = program.xnack() == Setting::Any || program.xnack() == Setting::On;
   conditions_ = (program.target().wave == 64 ? kWave64 : 0) | (replays ? kXnack : 0);
@@ -261,26 +266,34 @@ void Facts::update(std::span<const BankSetting> banks) {
     uses_.clear();
     waits_.clear();
   }
-  entries_.assign(program.code.size(), {});
+  entries_.resize(program.code.size());
+  labels_.clear();
   for (uint32_t index = 0; index < entries_.size(); ++index) {
-    const Instruction& instruction = program.code[index];
-    if (!instruction.is_machine() || instruction.opcode == 0) continue;
-    const Key key{instruction.form, instruction.mnemonic, instruction.suffix,
-                  banks.empty() ? uint8_t{0} : banks[index].value, static_cast<uint16_t>(instruction.operands.size())};
-    const uint32_t step = program.tokens(instruction).empty() ? find(instruction, key) : describe(instruction, key);
-    entries_[index] = {step, steps_[step].behaviour};
+    const Instruction& entry = program.code[index];
+    if (entry.kind == Instruction::Kind::Label) {
+      entries_[index] = {0, kLabel};
+      labels_.push_back(entry.index);
+    } else if (entry.kind == Instruction::Kind::Directive) {
+      entries_[index] = {0, kFirstDirective + static_cast<uint32_t>(program.directive_kind(entry))};
+    } else {
+      const uint32_t step =
+          find(entry, {entry.form, entry.mnemonic, entry.suffix, banks.empty() ? uint8_t{0} : banks[index].value,
+                       static_cast<uint16_t>(entry.operands.size()),
+                       has_tokens() ? program.data().notes[entry.note].tokens : 0});
+      entries_[index] = {step, steps_[step].behaviour};
+    }
   }
   if (any_is(Trait::indexed)) follow_indices();
 }
 
-uint32_t Facts::find(const Instruction& instruction, Key key) {
-  const auto tag = static_cast<uint32_t>(hash_of(instruction) >> 32U);
+inline uint32_t Facts::find(const Instruction& instruction, Key key) {
+  const auto tag = static_cast<uint32_t>(hash_of(instruction) >> 32U) + key.tokens;
   Slot* slot = nullptr;
   for (size_t probe = 0; probe < kMostProbes; ++probe) {
     slot = &slots_[(tag + probe) & (slots_.size() - 1)];
     if (slot->step == 0) break;
     const Step& known = steps_[slot->step];
-    if (slot->tag == tag && std::bit_cast<uint64_t>(known.key) == std::bit_cast<uint64_t>(key) &&
+    if (slot->tag == tag && known.key == key &&
         std::equal(instruction.operands.begin(), instruction.operands.end(), operands_.data() + known.first_operand)) {
       return slot->step;
     }
@@ -291,24 +304,27 @@ uint32_t Facts::find(const Instruction& instruction, Key key) {
 
 uint32_t Facts::describe(const Instruction& instruction, Key key) {
   const Target& target = program.target();
-  const Accesses used = wavesmith::accesses(target, instruction);
   Step& step = steps_.emplace_back();
   step.key = key;
   step.first_operand = operands_.size();
+  operands_.insert(operands_.end(), instruction.operands.begin(), instruction.operands.end());
+  if (instruction.opcode == 0) return steps_.size() - 1;
+
+  const Opcode& opcode = opcode_of(target, instruction);
+  const Accesses used = wavesmith::accesses(target, instruction);
   step.first_access = accesses_.size();
   step.access_count = used.size;
   step.first_use = uses_.size();
-  operands_.insert(operands_.end(), instruction.operands.begin(), instruction.operands.end());
   accesses_.insert(accesses_.end(), used.begin(), used.end());
   Shape shape = shape_of(target, instruction, used, key.bank, [&](const Use& use) {
     uses_.push_back(use);
     step.footprint.add(use.first, use.count, use.writes());
   });
   shape.conditions |= conditions_;
-  if (const Kinds kinds = shape.kinds & either(File::Lds); kinds != 0) add_buffers(instruction, kinds);
+  if (const Kinds kinds = shape.kinds & either(File::Lds); kinds != 0)
+    add_buffers(opcode, token_lists_[key.tokens], kinds);
   step.use_count = uses_.size() - step.first_use;
   step.behaviour = intern(shape);
-  const Opcode& opcode = opcode_of(target, instruction);
   if (opcode.is(Trait::nop)) step.detail = static_cast<uint32_t>(immediate_of(instruction)) % kLongestNop;
   if (opcode.is(Trait::wait)) {
     step.detail = waits_.size();
@@ -318,13 +334,12 @@ uint32_t Facts::describe(const Instruction& instruction, Key key) {
   return steps_.size() - 1;
 }
 
-void Facts::add_buffers(const Instruction& instruction, Kinds kinds) {
-  const auto tokens = program.tokens(instruction);
+void Facts::add_buffers(const Opcode& opcode, std::span<const MemoryToken> tokens, Kinds kinds) {
   if (tokens.empty()) uses_.push_back({kFirstBuffer, kinds, kBuffers, Role::Hidden, Half::Whole});
   if (tokens.empty()) return;
   BufferPlaces places = places_of(tokens);
   // What a barrier fences in this trip has another name in the next, so it fences the whole rotation.
-  if (opcode_of(program.target(), instruction).is(Trait::barrier)) {
+  if (opcode.is(Trait::barrier)) {
     if (!rotating_) rotating_ = rotating_places(program);
     if ((places & *rotating_).any()) places |= *rotating_;
   }

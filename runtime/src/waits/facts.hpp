@@ -135,6 +135,7 @@ struct Footprint {
   }
 };
 
+// Passes ask here, not the code: that is many times as large, and a long program's lies outside the cache.
 // Generated kernels are mostly repeats, and scheduling changes few instructions, so each distinct one is described
 // once.
 class Facts {
@@ -150,16 +151,24 @@ class Facts {
   // The traits that some instruction has, or had before an update.
   [[nodiscard]] bool any_is(Trait trait) const { return has_bit(traits_, static_cast<unsigned>(trait)); }
   [[nodiscard]] std::span<const Behaviour> behaviours() const { return behaviours_; }
+  [[nodiscard]] bool has_tokens() const { return token_lists_.size() > 1; }
   [[nodiscard]] uint32_t size() const { return entries_.size(); }
 
-  // These two spare a pass over all entries its look at each of them.
-  [[nodiscard]] Instruction::Kind kind(uint32_t index) const {
-    return number(index) != 0 ? Instruction::Kind::Machine : program.code[index].kind;
-  }
+  [[nodiscard]] bool is_machine(uint32_t index) const { return number(index) != 0; }
+  [[nodiscard]] bool is_label(uint32_t index) const { return behaviour_number(index) == kLabel; }
   [[nodiscard]] bool is_directive(uint32_t index, DirectiveKind kind) const {
-    return number(index) == 0 && wavesmith::is_directive(program, program.code[index], kind);
+    return behaviour_number(index) == kFirstDirective + static_cast<uint32_t>(kind);
   }
+  // In the order of the code.
+  [[nodiscard]] std::span<const SymbolId> labels() const { return labels_; }
 
+  [[nodiscard]] uint16_t form(uint32_t index) const { return step(index).key.form; }
+  [[nodiscard]] std::span<const Operand> operands(uint32_t index) const {
+    return {operands_.data() + step(index).first_operand, step(index).key.operand_count};
+  }
+  [[nodiscard]] std::span<const MemoryToken> tokens(uint32_t index) const {
+    return token_lists_[step(index).key.tokens];
+  }
   [[nodiscard]] const Behaviour& behaviour(uint32_t index) const { return behaviours_[entries_[index].behaviour]; }
   [[nodiscard]] uint32_t behaviour_number(uint32_t index) const { return entries_[index].behaviour; }
   [[nodiscard]] const Opcode& opcode(uint32_t index) const { return behaviour(index).opcode; }
@@ -179,11 +188,16 @@ class Facts {
   [[nodiscard]] bool may_depend(uint32_t first, uint32_t second) const {
     return footprint(first).may_conflict(footprint(second));
   }
-  // Entries with the same number are the very same instruction. It is below distinct(), and 0 for what is none.
+  // Entries with the same number are the very same instruction. It is below distinct(), and 0 for a label or directive.
   [[nodiscard]] uint32_t number(uint32_t index) const { return entries_[index].step; }
   [[nodiscard]] uint32_t distinct() const { return steps_.size(); }
 
  private:
+  // The first behaviours are blank. Their numbers tell apart the entries that the chip does not run.
+  static constexpr uint32_t kLabel = 1;
+  static constexpr uint32_t kFirstDirective = 2;
+  static constexpr uint32_t kBlanks = kFirstDirective + static_cast<uint32_t>(DirectiveKind::Data) + 1;
+
   struct Entry {
     uint32_t step = 0;
     uint32_t behaviour = 0;
@@ -195,6 +209,9 @@ class Facts {
     Suffix suffix{};
     uint8_t bank = 0;
     uint16_t operand_count = 0;
+    uint32_t tokens = 0;
+
+    friend bool operator==(const Key&, const Key&) = default;
   };
   struct Step {
     Footprint footprint;
@@ -219,12 +236,14 @@ class Facts {
   [[nodiscard]] const Step& step(uint32_t index) const { return steps_[entries_[index].step]; }
   uint32_t find(const Instruction& instruction, Key key);
   uint32_t describe(const Instruction& instruction, Key key);
-  void add_buffers(const Instruction& instruction, Kinds kinds);
+  void add_buffers(const Opcode& opcode, std::span<const MemoryToken> tokens, Kinds kinds);
   void follow_indices();
   void widen(uint32_t index, Kinds kinds);
   uint32_t intern(const Shape& shape);
 
+  const std::vector<std::span<const MemoryToken>>& token_lists_;
   std::vector<Entry> entries_;
+  std::vector<SymbolId> labels_;
   std::vector<Slot> slots_;
   std::vector<Step> steps_;
   std::vector<Operand> operands_;

@@ -16,33 +16,30 @@ constexpr int64_t kPreloadEntry = 256;
 bool is_long_jump(const Opcode& opcode) { return opcode.is(Trait::jump) && !opcode.is(Trait::control); }
 
 // A short branch to `label+8` goes nowhere that we know. A long one's operand is a distance to its label.
-SymbolId target_label(const Program& program, const Instruction& last) {
-  const Opcode& opcode = opcode_of(program.target(), last);
-  if (!leaves_block(opcode) || last.operands.empty()) return kNone;
-  const Operand& operand = last.operands[last.operands.size() - 1];
-  return operand.kind == Operand::Kind::Expression && (is_long_jump(opcode) || program.is_label(operand))
-             ? label_in(program, last)
+SymbolId target_label(const Facts& facts, uint32_t index) {
+  const Opcode& opcode = facts.opcode(index);
+  if (!leaves_block(opcode) || facts.operands(index).empty()) return kNone;
+  const Operand& operand = facts.operands(index).back();
+  return operand.kind == Operand::Kind::Expression && (is_long_jump(opcode) || facts.program.is_label(operand))
+             ? label_in(facts, index)
              : kNone;
 }
 
 // Each branch by a number, with the entry that it reaches; kNone if that cannot be told.
 std::vector<Span> find_counted_branches(const Facts& facts, ByteOffsets& offsets) {
-  const Program& program = facts.program;
   std::vector<Span> found;
   for (uint32_t index = 0; index < facts.size(); ++index) {
-    const Instruction& instruction = program.code[index];
     const Opcode& opcode = facts.opcode(index);
-    if (!leaves_block(opcode) || opcode.is(Trait::end) || instruction.operands.empty()) continue;
-    const Operand& last = instruction.operands[instruction.operands.size() - 1];
+    if (!leaves_block(opcode) || opcode.is(Trait::end) || facts.operands(index).empty()) continue;
+    const Operand& last = facts.operands(index).back();
     if (last.kind == Operand::Kind::Integer) {
       const int64_t bytes =
           is_long_jump(opcode) ? static_cast<int32_t>(last.value) : 4 * static_cast<int16_t>(last.value);
       found.emplace_back(index, offsets.find(index + 1, bytes));
-    } else if (last.kind == Operand::Kind::Expression && target_label(program, instruction) == kNone) {
-      const std::optional<int64_t> bytes = bytes_from_here(program, last);
+    } else if (last.kind == Operand::Kind::Expression && target_label(facts, index) == kNone) {
+      const std::optional<int64_t> bytes = bytes_from_here(facts.program, last);
       found.emplace_back(index, bytes ? offsets.find(index, *bytes) : kNone);
-    } else if (last.kind != Operand::Kind::Expression &&
-               matches(program.target(), instruction, rules_of(*program.target().chip).relative_jump)) {
+    } else if (last.kind != Operand::Kind::Expression && facts.behaviour(index).patterns[facts.rules.relative_jump]) {
       found.emplace_back(index, kNone);
     }
   }
@@ -124,9 +121,8 @@ ControlFlow::ControlFlow(const Facts& facts) : kernels_(facts.program.kernels())
   auto next_counted = counted.begin();
   for (uint32_t number = 0; number < blocks_.size(); ++number) {
     Block& block = blocks_[number];
-    const Instruction& last = program.code[block.end - 1];
-    const Opcode& opcode = opcode_of(program.target(), last);
-    const SymbolId label = target_label(program, last);
+    const Opcode& opcode = facts.opcode(block.end - 1);
+    const SymbolId label = target_label(facts, block.end - 1);
     const bool is_counted = next_counted != counted.end() && next_counted->first == block.end - 1;
     const uint32_t target = is_counted ? block_at(next_counted++->second) : block_of(label);
     link(block, opcode, number + 1 < blocks_.size() ? number + 1 : kNone, target, label != kNone);
@@ -138,7 +134,7 @@ ControlFlow::ControlFlow(const Facts& facts) : kernels_(facts.program.kernels())
   pin(program, std::exchange(spans, {}));
   for (const Kernel& kernel : kernels_) {
     if (kernel.kernarg_preload_length == 0 || block_of(kernel.entry) == kNone) continue;
-    const uint32_t begin = first_instruction(program, blocks_[block_of(kernel.entry)]);
+    const uint32_t begin = first_instruction(facts, blocks_[block_of(kernel.entry)]);
     if (const std::optional<Prologue> prologue = find_prologue(program, begin, offsets.find(begin, kPreloadEntry))) {
       // Its padding is of no use if addresses within it matter too.
       if (std::count(pinned_.begin() + begin, pinned_.begin() + prologue->end, true) == 0)
@@ -154,20 +150,21 @@ ControlFlow::ControlFlow(const Facts& facts) : kernels_(facts.program.kernels())
 void ControlFlow::cut(const Facts& facts, const std::vector<bool>& starts) {
   const Program& program = facts.program;
   labels_.resize(program.symbol_count(), kNone);
+  blocks_.reserve(2 * facts.labels().size() + 1);
+  auto next_label = facts.labels().begin();
   bool open = false;
   bool has_instruction = false;
   for (uint32_t index = 0; index < facts.size(); ++index) {
-    const Instruction::Kind kind = facts.kind(index);
-    const bool is_label = kind == Instruction::Kind::Label;
+    const bool is_label = facts.is_label(index);
     if (!open || (has_instruction && (is_label || starts[index]))) {
       blocks_.push_back({.begin = index});
       has_instruction = false;
     }
     blocks_.back().end = index + 1;
-    has_instruction |= kind == Instruction::Kind::Machine;
+    has_instruction |= facts.is_machine(index);
     open = !leaves_block(facts.opcode(index));
     if (!is_label) continue;
-    const SymbolId label = program.code[index].index;
+    const SymbolId label = *next_label++;
     labels_[label] = blocks_.size() - 1;
     blocks_.back().starts_function |= program.is_function(label);
   }

@@ -51,7 +51,7 @@ std::vector<Instruction> cure_of(const Facts& facts, std::span<const BankSetting
 
 // Where to put what must come before an entry: ahead of the hints that describe it, and never where addresses matter.
 // Throws Error if there is no such place after `cause`.
-uint32_t insertion_point(const Program& program, const ControlFlow& flow, uint32_t before, uint32_t cause);
+uint32_t insertion_point(const Facts& facts, const ControlFlow& flow, uint32_t before, uint32_t cause);
 
 // The bank setting at each entry of the code. Empty if the program never changes it.
 std::vector<BankSetting> bank_settings(const Program& program, const Paths& paths);

@@ -15,7 +15,7 @@ void ObligationKeeper::enter(const Block& block, const Counters& counters) {
   debts_.clear();
   begin_ = block.begin;
   exit_ = block.end;
-  while (exit_ > block.begin && !facts_.program.code[exit_ - 1].is_machine()) --exit_;
+  while (exit_ > block.begin && !facts_.is_machine(exit_ - 1)) --exit_;
   if (exit_ > block.begin && leaves_block(facts_.behaviour(exit_ - 1).opcode)) --exit_;
   const std::vector<Obligations::Inherited>& all = obligations_.inherited;
   auto next =
@@ -66,9 +66,8 @@ bool ObligationKeeper::may_be_due(uint32_t index, const Counters& counters) {
 bool ObligationKeeper::conflicts(const Debt& debt, uint32_t index) const {
   if (!debt.memory.conflicts_with(facts_.behaviour(index).memory)) return false;
   if (debt.operation == kNone) return true;
-  const Program& program = facts_.program;
-  const std::span<const MemoryToken> first = program.tokens(program.code[debt.operation]);
-  const std::span<const MemoryToken> second = program.tokens(program.code[index]);
+  const std::span<const MemoryToken> first = facts_.tokens(debt.operation);
+  const std::span<const MemoryToken> second = facts_.tokens(index);
   const auto same = [](const MemoryToken& a, const MemoryToken& b) { return a.id == b.id; };
   return first.empty() || second.empty() ||
          std::find_first_of(first.begin(), first.end(), second.begin(), second.end(), same) != first.end();

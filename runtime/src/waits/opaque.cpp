@@ -17,7 +17,7 @@ std::vector<bool> near_raw_code(const Facts& facts) {
       // Past further data, its own reach takes over.
       for (uint32_t index = data + step, reach = kMaxDistance; index < facts.size() && reach != 0; index += step) {
         if (facts.is_directive(index, DirectiveKind::Data) || facts.is_directive(index, DirectiveKind::Section)) break;
-        if (facts.kind(index) != Instruction::Kind::Machine) continue;
+        if (!facts.is_machine(index)) continue;
         near[index] = true;
         --reach;
       }

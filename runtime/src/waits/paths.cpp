@@ -16,14 +16,14 @@ constexpr size_t kFreeGrowth = 1U << 20U;
 using Edge = std::pair<uint32_t, uint32_t>;
 
 // Compiled functions begin by waiting for everything. If all here do, a call may be trusted to reach one like them.
-bool all_functions_wait(const Program& program, const ControlFlow& flow) {
+bool all_functions_wait(const Facts& facts, const ControlFlow& flow) {
   size_t functions = 0;
   size_t waiting = 0;
   for (const Block& block : flow.blocks()) {
-    const uint32_t first = first_instruction(program, block);
-    if (!block.starts_function || first == block.end) continue;
+    const uint32_t first = block.starts_function ? first_instruction(facts, block) : block.end;
+    if (first == block.end) continue;
     ++functions;
-    const Wait wait = wait_of(program.target(), program.code[first]);
+    const Wait wait = facts.opcode(first).is(Trait::wait) ? facts.wait(first) : Wait();
     waiting += std::count(wait.counts.begin(), wait.counts.end(), 0) > 1 ? 1 : 0;
   }
   return waiting != 0 && waiting + flow.kernels().size() >= functions;
@@ -31,13 +31,13 @@ bool all_functions_wait(const Program& program, const ControlFlow& flow) {
 
 class Builder {
  public:
-  Builder(const Program& program, const ControlFlow& flow)
+  Builder(const Facts& facts, const ControlFlow& flow)
       : blocks_(flow.blocks()),
         outer_(blocks_.size(), kNone),
         inner_(blocks_.size(), kNone),
         reached_(blocks_.size()),
-        room_(program.code.size() * kGrowth + kFreeGrowth),
-        unknown_call_(all_functions_wait(program, flow) ? Paths::Leave::External : Paths::Leave::Unknown) {}
+        room_(facts.size() * kGrowth + kFreeGrowth),
+        unknown_call_(all_functions_wait(facts, flow) ? Paths::Leave::External : Paths::Leave::Unknown) {}
 
   void add_root(uint32_t block, Paths::Start start) {
     const uint32_t first = nodes.size();
@@ -115,10 +115,10 @@ class Builder {
   Paths::Leave unknown_call_;
 };
 
-void add_roots(const Program& program, const ControlFlow& flow, Builder& builder) {
+void add_roots(const Facts& facts, const ControlFlow& flow, Builder& builder) {
   const std::span<const Block> blocks = flow.blocks();
   const auto add = [&](uint32_t block) {
-    if (builder.reached(block) || first_instruction(program, blocks[block]) == blocks[block].end) return;
+    if (builder.reached(block) || first_instruction(facts, blocks[block]) == blocks[block].end) return;
     const Paths::Start plain = flow.kernels().empty() ? Paths::Start::Fragment : Paths::Start::Clean;
     builder.add_root(block, blocks[block].starts_function ? Paths::Start::Function : plain);
   };
@@ -145,9 +145,9 @@ std::vector<uint32_t> index_edges(const std::vector<Edge>& edges, size_t nodes, 
 
 }  // namespace
 
-uint32_t first_instruction(const Program& program, const Block& block) {
+uint32_t first_instruction(const Facts& facts, const Block& block) {
   uint32_t index = block.begin;
-  while (index < block.end && !program.code[index].is_machine()) ++index;
+  while (index < block.end && !facts.is_machine(index)) ++index;
   return index;
 }
 
@@ -158,9 +158,8 @@ uint32_t Paths::end_of_region(uint32_t begin) const {
 }
 
 Paths::Paths(const Facts& facts) : flow(facts) {
-  const Program& program = facts.program;
-  Builder builder(program, flow);
-  add_roots(program, flow, builder);
+  Builder builder(facts, flow);
+  add_roots(facts, flow, builder);
   const uint32_t count = builder.nodes.size();
   first_edge_ = index_edges(builder.edges, count, edges_);
 

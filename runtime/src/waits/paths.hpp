@@ -4,6 +4,7 @@
 // another's return.
 #pragma once
 
+#include <algorithm>
 #include <forward_list>
 #include <optional>
 #include <span>
@@ -15,7 +16,7 @@
 namespace wavesmith {
 
 // The index of a block's first machine instruction; its end if it has none.
-uint32_t first_instruction(const Program& program, const Block& block);
+uint32_t first_instruction(const Facts& facts, const Block& block);
 
 class Paths {
  public:
@@ -109,11 +110,11 @@ std::vector<Result> solve(const Paths& paths, Visit visit, Pass pass = {}) {
   struct Visited {
     std::optional<State> known;
     std::vector<Result> results;
-    bool dirty = true;
   };
   const std::span<const Paths::Node> nodes = paths.nodes();
   Arrivals<State> arrivals(nodes.size());
   std::vector<Visited> region;
+  std::vector<char> dirty;
   std::vector<Result> results;
   const auto go_through = [&](uint32_t number, State& state, std::vector<Result>& found) {
     visit(nodes[number], state, found);
@@ -140,20 +141,36 @@ std::vector<Result> solve(const Paths& paths, Visit visit, Pass pass = {}) {
       continue;
     }
     region.assign(end - begin, {});
-    for (bool again = true; std::exchange(again, false);) {
-      for (uint32_t number = begin; number < end; ++number) {
+    dirty.assign(end - begin, true);
+    // Gives the first node that has news from a later one.
+    const auto sweep = [&](uint32_t first, uint32_t last) {
+      uint32_t again = kNone;
+      for (uint32_t number = first; number < last; ++number) {
+        if (!dirty[number - begin]) continue;
+        dirty[number - begin] = false;
         Visited& visited = region[number - begin];
-        if (!std::exchange(visited.dirty, false)) continue;
         State& state = arrivals.take(number);
         if (!nodes[number].is_join || learns(state, visited.known)) {
           visited.results.clear();
           go_through(number, state, visited.results);
           for (const uint32_t next : paths.successors(number)) {
-            if (next < end) region[next - begin].dirty = true;
-            again |= next <= number;
+            if (next < end) dirty[next - begin] = true;
+            if (next <= number) again = std::min(again, next);
           }
         }
         arrivals.give_back(state);
+      }
+      return again;
+    };
+    // A large region is settled a part at a time, while that is in the cache.
+    constexpr uint32_t kPart = 2048;
+    for (bool again = true; std::exchange(again, false);) {
+      for (uint32_t first = begin; first < end; first += kPart) {
+        const uint32_t last = std::min(first + kPart, end);
+        do {
+          again |= sweep(first, last) < first;
+        } while (std::find(dirty.begin() + (first - begin), dirty.begin() + (last - begin), true) !=
+                 dirty.begin() + (last - begin));
       }
     }
     for (const Visited& visited : region) results.insert(results.end(), visited.results.begin(), visited.results.end());

@@ -53,7 +53,7 @@ class Placer {
   }
 
   uint32_t point_for(uint32_t before, uint32_t cause) const {
-    return prologue_at(before) != nullptr ? before : insertion_point(program_, paths_.flow, before, cause);
+    return prologue_at(before) != nullptr ? before : insertion_point(facts_, paths_.flow, before, cause);
   }
 
   // Every cure is as long as a no-op, so a prologue keeps its size by giving one up.
@@ -139,21 +139,19 @@ std::vector<Instruction> cure_of(const Facts& facts, std::span<const BankSetting
   return nops;
 }
 
-uint32_t insertion_point(const Program& program, const ControlFlow& flow, uint32_t before, uint32_t cause) {
-  const auto opcode_at = [&](uint32_t index) -> const Opcode& {
-    return opcode_of(program.target(), program.code[index]);
-  };
+uint32_t insertion_point(const Facts& facts, const ControlFlow& flow, uint32_t before, uint32_t cause) {
+  const Program& program = facts.program;
   uint32_t point = before;
   // Only scalar arithmetic is passed on the way up to the read of the program counter, so counts stay right.
-  while (flow.pinned(point) && !(opcode_at(point).is(Trait::get_pc) && (point == 0 || !flow.pinned(point - 1)))) {
-    if (point == 0 || !flow.pinned(--point) || point == cause || !opcode_at(point).is(Trait::salu)) {
+  while (flow.pinned(point) && !(facts.opcode(point).is(Trait::get_pc) && (point == 0 || !flow.pinned(point - 1)))) {
+    if (point == 0 || !flow.pinned(--point) || point == cause || !facts.opcode(point).is(Trait::salu)) {
       throw Error({program.diagnose(program.code[before],
                                     "this needs a wait or a no-op, but adding one would move code whose address is "
                                     "fixed by a number; `wavesmith check` shows what is missing")});
     }
   }
   while (point > 0 && !flow.pinned(point - 1) &&
-         (opcode_at(point - 1).is(Trait::delay) || opcode_at(point - 1).is(Trait::clause))) {
+         (facts.opcode(point - 1).is(Trait::delay) || facts.opcode(point - 1).is(Trait::clause))) {
     --point;
   }
   return point;

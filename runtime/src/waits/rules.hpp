@@ -31,7 +31,7 @@ constexpr Kinds either(File file) { return 0x0101U << static_cast<unsigned>(file
 // A matrix instruction's C, whichever operand holds it.
 constexpr auto kAccumulator = static_cast<Role>(static_cast<unsigned>(Role::Hidden) + 1);
 
-// What operands, modifiers and the target add to an opcode. Patterns can ask for all but the last.
+// What operands, modifiers and the target add to an opcode. Patterns can ask for all but the last two.
 enum Condition : uint16_t {
   kXnack = 1U << 0U,
   kWave64 = 1U << 1U,
@@ -49,6 +49,7 @@ enum Condition : uint16_t {
   kReadsScratchBase = 1U << 12U,
   kWritesScratchBase = 1U << 13U,
   kEightBit = 1U << 14U,
+  kReuse = 1U << 15U,  // a hint that a neighbouring matrix instruction has the same operand
 };
 
 struct Pattern {

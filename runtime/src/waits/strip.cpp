@@ -48,7 +48,7 @@ class Stripper {
     for (uint32_t index = block.begin; index < block.end; ++index) {
       // Raw data may be any instruction, with any hazard.
       if (facts_.is_directive(index, DirectiveKind::Data)) return;
-      has_work |= facts_.kind(index) == Instruction::Kind::Machine && !is_filler(facts_.behaviour(index));
+      has_work |= facts_.is_machine(index) && !is_filler(facts_.behaviour(index));
     }
     // A block of fillers alone is padding, or a pause that is there for its own sake.
     if (!has_work) return;
@@ -81,7 +81,7 @@ class Stripper {
   // Near a fragment's or a function's start, a no-op that no pair of its instructions explains may be for something
   // before it.
   void keep_unexplained_nops(const Block& block) {
-    const uint32_t begin = first_instruction(program_, block);
+    const uint32_t begin = first_instruction(facts_, block);
     const uint32_t end = std::min(code_end_, begin + kMaxDistance);
     for (uint32_t index = begin; index < end; ++index) {
       if (!is_nop(facts_.behaviour(index)) || !erased_[index]) continue;
