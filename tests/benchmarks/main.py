@@ -10,7 +10,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from trees import build, now, start, tool
+from trees import SHAPES, build, now, start, tool
 
 import wavesmith
 
@@ -64,15 +64,21 @@ def write_kernel(path, kernel):
     return path
 
 
-def write_synthetic(folder, count, nested):
+def write_synthetic(folder, count, shape):
     start([(9, 4, 2)])
-    return write_kernel(folder / f"{count}-{nested}.s", build(count, nested))
+    return write_kernel(folder / f"{count}-{shape}.s", build(count, shape))
+
+
+def with_neutral_names(path):
+    neutral = path.with_suffix(".neutral")
+    neutral.write_text(path.read_text().replace("ds_read_", "ds_load_").replace("_load_dwordx4", "_load_b128"))
+    return neutral
 
 
 def inputs(options):
     sets = {
         "example": [write_kernel(options.scratch / "example.s", Gemm("gfx942").write())],
-        "large": [write_synthetic(options.scratch, LARGE, nested=True)],
+        "large": [write_synthetic(options.scratch, LARGE, "nested")],
     }
     return sets | ({options.kernels.name: sorted(options.kernels.rglob("*.s"))} if options.kernels else {})
 
@@ -97,16 +103,21 @@ def command_times(path, out):
     } | {name: process_seconds("wavesmith", *call, accept=(0, int(name in findings))) for name, call in calls.items()}
 
 
+def speed_up(times, name):
+    return (times["llvm-mc"] + times["ld.lld"] * (name == "asm")) / times[name]
+
+
 def command(options):
     columns, rows = ["Command"], {}
     for title, paths in inputs(options).items():
         columns += [f"{title} ({sum(map(instructions, paths)) // len(paths):,} instructions), ms", "LLVM / this"]
+        columns += ["worst file"] * (len(paths) > 1)
         each = [command_times(path, options.scratch) for path in paths]
         mean = {name: 1e3 * sum(times[name] for times in each) / len(paths) for name in each[0]}
         for name, time in mean.items():
-            theirs = mean["llvm-mc"] + mean["ld.lld"] * (name == "asm")
-            ratio = "" if name in ("llvm-mc", "ld.lld", "isa") else theirs / time
-            rows.setdefault(name, [f"`{name}`"]).extend([time, ratio])
+            ratios = [speed_up(mean, name), *([min(speed_up(times, name) for times in each)] * (len(each) > 1))]
+            is_compared = name not in ("llvm-mc", "ld.lld", "isa")
+            rows.setdefault(name, [f"`{name}`"]).extend([time, *(ratio if is_compared else "" for ratio in ratios)])
     table("The command, whole process", columns, rows.values())
 
 
@@ -168,16 +179,18 @@ def scaling(options):
     # Left alone, glibc would reuse the small run's buffers from round to round, and map the large run's anew.
     alike = {"env": os.environ | {"MALLOC_MMAP_THRESHOLD_": "131072"}}
     rows, sizes = {}, (100_000, 1_000_000)
-    for shape in ("flat", "nested"):
-        paths = [write_synthetic(options.scratch, size, shape == "nested") for size in sizes]
-        for stage in STAGES:
-            small, large = (output_of(NATIVE, path, stage, **alike) for path in paths)
-            rows.setdefault(stage, [stage]).extend(large[key] / small[key] for key in ("seconds", "bytes"))
+    for shape in SHAPES:
+        paths = [write_synthetic(options.scratch, size, shape) for size in sizes]
+        runs = {stage: (stage, paths) for stage in STAGES}
+        runs |= {"lower": ("lower", map(with_neutral_names, paths)), "lower, with nothing to do": runs["lower"]}
+        for name, (stage, files) in runs.items():
+            small, large = (output_of(NATIVE, path, stage, **alike) for path in files)
+            rows.setdefault(name, [name]).extend(large[key] / small[key] for key in ("seconds", "bytes"))
         small, large = (output_of(sys.executable, HERE / "trees.py", "steps", size, shape, **alike) for size in sizes)
         for step in [step for step in small if step != "bytes"]:
             memory = large["bytes"] / small["bytes"] if step == "build" else ""
             rows.setdefault(f"Python {step}", [f"Python {step}"]).extend([large[step] / small[step], memory])
-    columns = ["Stage", "one block, time", "one block, memory", "many blocks, time", "many blocks, memory"]
+    columns = ["Stage", *(f"{shape}, {cost}" for shape in SHAPES.values() for cost in ("time", "memory"))]
     table("From 100,000 instructions to 1,000,000: times the cost", columns, rows.values())
 
 

@@ -1,6 +1,6 @@
 """Times whichever rocisa this interpreter has, and prints JSON. It keeps to what every release of rocisa offers.
 
-usage: trees.py start | steps COUNT FLAT_OR_NESTED | flat-memory
+usage: trees.py start | steps COUNT SHAPE | flat-memory
 """
 
 import copy
@@ -18,6 +18,7 @@ from pathlib import Path
 
 SIX_CHIPS = [(9, 0, 10), (9, 4, 2), (9, 5, 0), (11, 0, 0), (12, 0, 0), (12, 0, 1)]
 GROUP = 8  # instructions in the loop of build()
+SHAPES = {"flat": "one block", "nested": "many blocks", "branching": "many branches"}
 SYMBOLS = 5  # the first items of its body, which older releases cannot copy
 
 
@@ -34,7 +35,7 @@ def memory(field):
     return 1024 * int(re.search(rf"{field}:\s*(\d+)", Path("/proc/self/status").read_text())[1])
 
 
-def build(count, nested):
+def build(count, shape):
     """A kernel in TensileLite's manner: named registers, keyword arguments, a comment on most lines."""
     from rocisa import instruction as op
     from rocisa.code import KernelBody, Label, Module, RegSet, SignatureBase
@@ -45,7 +46,7 @@ def build(count, nested):
     for kind, name, first in (("v", "Valu", 8), ("v", "Load", 40), ("v", "Addr", 72), ("s", "Srd", 8), ("s", "K", 12)):
         body.add(RegSet(kind, f"{kind}gpr{name}", first))
     for i in range(count // GROUP):
-        if nested and i % 4 == 0:
+        if shape != "flat" and i % 4 == 0:
             part = body.add(Module("part"))
             part.add(Label(f"part{i}", ""))
         valu, load, offset = f"Valu+{i % 8 * 4}", f"Load+{i % 8 * 4}", i % 509 * 8
@@ -59,6 +60,10 @@ def build(count, nested):
         part.add(op.VLShiftLeftB32(dst=vgpr(3), shiftHex=2, src=vgpr("Addr"), comment="in bytes"))
         part.add(op.SAddU32(dst=sgpr("Srd"), src0=sgpr("Srd"), src1=sgpr("K"), comment="advance"))
         part.add(op.SCmpEQU32(src0=sgpr("K"), src1=0, comment="done?"))
+        if shape == "branching" and i % 4 == 3:
+            # Every other block is a loop, and the rest may skip the loop that follows.
+            target = i - 3 if i % 8 == 7 or i + 5 >= count // GROUP else i + 5
+            part.add(op.SCBranchSCC1(labelName=Label(f"part{target}", "").getLabelName()))
     body.add(op.SEndpgm())
     signature = SignatureBase("kernel", 1, "4", 4096, (1, 1, 0), 0, 256)
     signature.addArg("count", SignatureValueKind.SIG_VALUE, "u32")
@@ -92,14 +97,14 @@ def code_object(kernel):
         return Path(folder, "k.hsaco").read_bytes()
 
 
-def steps(count, nested):
+def steps(count, shape):
     rocisa, _ = start([(9, 4, 2)])
     options = rocisa.asmpass.rocIsaPassOption()
     options.getCycles = False
-    build(GROUP, nested)
+    build(GROUP, shape)
     gc.collect()
     before = memory("VmRSS")
-    held = [build(count, nested)]
+    held = [build(count, shape)]
     results = {"bytes": memory("VmRSS") - before}
     work = {
         "count": lambda: rocisa.countGlobalRead(held[0].body),
@@ -108,9 +113,9 @@ def steps(count, nested):
         "str": lambda: str(held[0]),
         "tree to code object": lambda: code_object(held[0]),
         "free": held.clear,
-        "build": lambda: held.append(build(count, nested)),
+        "build": lambda: held.append(build(count, shape)),
     }
-    for _ in range(max(2, min(7, 300_000 // count))):
+    for _ in range(max(3, min(7, 300_000 // count))):
         for name, step in work.items():
             before = now()
             step()
@@ -124,7 +129,7 @@ def flat_memory():
     start([(9, 4, 2)])
     resident = {}
     for number in range(1, 10_001):
-        kernel = build(64 + number % 64, nested=True)
+        kernel = build(64 + number % 64, "nested")
         for program in (wavesmith.parse(str(kernel)), wavesmith.lower(kernel, chip="gfx942")):
             program.schedule()
             program.check(), program.text(), program.code_object()
@@ -138,7 +143,7 @@ if __name__ == "__main__":
         case ["start"]:
             print(json.dumps(start(SIX_CHIPS)[1]))
         case ["steps", count, shape]:
-            print(json.dumps(steps(int(count), shape == "nested")))
+            print(json.dumps(steps(int(count), shape)))
         case ["flat-memory"]:
             print(json.dumps(flat_memory()))
         case _:

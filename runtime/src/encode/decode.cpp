@@ -166,15 +166,12 @@ class FormDecoder {
 // The chip's forms whose identifying bits and opcode are in `words`, until `visit` returns true.
 template <typename Visit>
 bool any_form(const Chip& chip, const Dwords& words, Visit visit) {
-  const auto key = [](uint16_t form) {
-    return std::pair<uint16_t, uint32_t>(kForms[form].signature().format, kForms[form].opcode);
-  };
+  const auto key = [](uint16_t form) { return uint32_t{kForms[form].signature().format} << 16U | kForms[form].opcode; };
   for (const uint16_t index : chip.encodings->formats) {
     const Format& format = kFormats[index];
-    bool matches = true;
-    for (size_t i = 0; i < words.size(); ++i) matches &= (words[i] & format.mask[i]) == format.match[i];
-    if (!matches) continue;
-    const std::pair wanted(index, format.opcode.read(words));
+    const auto matches = [&](size_t word) { return (words[word] & format.mask[word]) == format.match[word]; };
+    if (!matches(0) || !matches(1) || !matches(2) || !matches(3)) continue;
+    const uint32_t wanted = uint32_t{index} << 16U | format.opcode.read(words);
     const auto forms = chip.encodings->forms_by_opcode;
     for (auto at = std::ranges::lower_bound(forms, wanted, {}, key); at != forms.end() && key(*at) == wanted; ++at) {
       if (visit(kForms[*at])) return true;
