@@ -129,7 +129,7 @@ class Tables:
                 any(taken.slot.facts.get("required") for taken in signature.modifiers),
                 facts["size"],
                 f"Suffix::{camel(facts.get('suffix', 'none'))}",
-                f"Half::{camel(facts.get('dual', 'none'))}",
+                f"PairHalf::{camel(facts.get('dual', 'none'))}",
                 _field(signature.format.opcode),
             )
             self._signature_rows[signature, count_bits] = self.signatures.add([row])

@@ -185,9 +185,9 @@ Instruction read_instruction(const Chip& chip, const FormDecoder& decoder, const
   decoder.read(form, instruction.operands);
   const auto forms = forms_of(chip.opcodes[chip.find(form.mnemonic)]);
   if (forms.front().signature().suffix != forms.back().signature().suffix) instruction.suffix = form.signature().suffix;
-  if (form.signature().half != Half::X) return instruction;
+  if (form.signature().half != PairHalf::X) return instruction;
   any_form(chip, decoder.words(), [&](const Form& second) {
-    if (second.signature().half != Half::Y) return false;
+    if (second.signature().half != PairHalf::Y) return false;
     instruction.operands.push_back({static_cast<int64_t>(second.mnemonic), Operand::Kind::Dual});
     const size_t result = instruction.operands.size();
     decoder.read(second, instruction.operands);
@@ -207,7 +207,7 @@ Decoded decode(const Target& target, std::span<const std::byte> bytes) {
   for (const Spelling spelling : {Spelling::Plain, Spelling::Forced}) {
     const FormDecoder decoder(target, bytes, spelling);
     const bool found = any_form(*target.chip, decoder.words(), [&](const Form& form) {
-      if (form.signature().half == Half::Y) return false;
+      if (form.signature().half == PairHalf::Y) return false;
       decoded.instruction = read_instruction(*target.chip, decoder, form);
       MachineCode code;
       if (!try_encode(target, decoded.instruction, code) || code.size > bytes.size()) return false;

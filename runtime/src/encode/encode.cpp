@@ -57,7 +57,7 @@ const Form* select(const Target& target, const Instruction& instruction, uint16_
   const bool is_pair = first.end() != instruction.operands.end();
   for (const Form& form : forms_of(target.chip->opcodes[opcode])) {
     const bool has_form = has_suffix(form.signature(), instruction.suffix);
-    if (!has_form || form.signature().half != (is_pair ? Half::X : Half::None)) {
+    if (!has_form || form.signature().half != (is_pair ? PairHalf::X : PairHalf::None)) {
       rejected(form, {has_form ? Rule::Pairing : Rule::NoSuchForm});
       continue;
     }
@@ -154,7 +154,7 @@ bool takes_modifier(const Chip& chip, uint16_t opcode, Modifier name) {
 }
 
 bool is_documented(const Chip& chip, const Instruction& instruction) {
-  if (kForms[instruction.form].signature().half == Half::None)
+  if (kForms[instruction.form].signature().half == PairHalf::None)
     return (kForms[instruction.form].rules & kUndocumented) == 0;
   unsigned rules = 0;
   for_each_part(chip, instruction, [&rules](const Form& form, const Part&) { rules |= form.rules; });

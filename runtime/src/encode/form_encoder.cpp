@@ -65,7 +65,7 @@ bool FormEncoder::agree(const Field& field, uint32_t value, uint32_t mask) {
   size_ = signature.size;
   for (size_t i = 0; i < signature.preset.size(); ++i) code_.words[i] |= signature.preset[i];
   signature.opcode.write(code_.words, form.opcode);
-  if (signature.suffix != Suffix::None || signature.half != Half::None) {
+  if (signature.suffix != Suffix::None || signature.half != PairHalf::None) {
     bus_limit_ = (form.rules & kOneScalarSource) != 0 ? 1 : target_.chip->encodings->constant_bus;
   }
   if ((form.hidden_reads & (kHiddenVcc | kHiddenM0)) != 0 && bus_limit_ != 0) add_hidden_reads(form.hidden_reads);

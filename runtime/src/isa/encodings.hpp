@@ -165,7 +165,7 @@ struct ModifierSpec {
   [[nodiscard]] std::span<const Choice> choices() const;
 };
 
-enum class Half : uint8_t { None, X, Y };
+enum class PairHalf : uint8_t { None, X, Y };
 
 struct Format {
   std::string_view name;
@@ -186,7 +186,7 @@ struct Signature {
   bool requires_modifier;
   uint8_t size;
   Suffix suffix;
-  Half half;
+  PairHalf half;
   Field opcode;
 
   [[nodiscard]] std::span<const OperandSpec> operands() const;

@@ -58,7 +58,7 @@ struct Part {
 // The form of a pair's second half that goes with the first half's; null if there is none.
 inline const Form* partner_form(const Chip& chip, const Form& first, const Operand& dual) {
   for (const Form& form : forms_of(chip.opcodes[chip.find(static_cast<Mnemonic>(dual.value))])) {
-    if (form.signature().half == Half::Y && form.signature().size == first.signature().size) return &form;
+    if (form.signature().half == PairHalf::Y && form.signature().size == first.signature().size) return &form;
   }
   return nullptr;
 }

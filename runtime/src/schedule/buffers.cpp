@@ -23,7 +23,7 @@ Buffers::Buffers(const Facts& facts) : facts_(facts) {
 }
 
 BufferSet Buffers::of(uint32_t index) const {
-  const BufferSet named = named_by(facts_.tokens(index));
+  const BufferSet named = facts_.has_tokens() ? named_by(facts_.tokens(index)) : 0;
   if (named == 0) return all_;
   // What a barrier fences in this trip has another name in the next, so it fences the whole rotation.
   const bool barrier = facts_.opcode(index).is(Trait::barrier);

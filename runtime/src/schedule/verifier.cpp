@@ -91,6 +91,8 @@ class Evaluator {
       hash = mix(hash, operand.shape());
       if (operand.kind != Operand::Kind::Expression) {
         hash = mix(hash, operand.value);
+      } else if (facts_.target(index) != kNone && !is_long_jump(facts_.opcode(index))) {
+        hash = mix(hash, flow_.block_of(facts_.target(index)));
       } else {
         for (const SymbolId label : program_.symbols_in(operand)) hash = mix(hash, flow_.block_of(label));
       }

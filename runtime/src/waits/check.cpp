@@ -12,6 +12,7 @@ namespace wavesmith {
 namespace {
 
 constexpr size_t kRoomForWording = 64;
+constexpr const char* kUndocumented = "this instruction is not in the chip's manual, although LLVM takes it";
 
 class Checker {
  public:
@@ -43,19 +44,15 @@ class Checker {
   }
 
   void check_operands() {
-    std::vector<bool> is_valid(facts_.distinct());
     for (uint32_t index = 0; index < facts_.size(); ++index) {
-      if (is_valid[facts_.number(index)] || !facts_.is_machine(index)) continue;
       const Instruction& instruction = program_.code[index];
-      MachineCode code;
-      if (std::optional<OperandFault> fault = encode(program_.target(), instruction, code)) {
-        add(index, "invalid_instruction", std::move(fault->message), "", fault->operand);
-      } else if (!is_documented(*program_.target().chip, instruction)) {
-        add(index, "invalid_instruction", "this instruction is not in the chip's manual, although LLVM takes it", "");
-      } else if (!banks_.empty() && !is_bank_known(program_.target(), instruction, banks_[index])) {
-        add(index, "unknown_bank", kUnknownBank, "set the bank before it");
-      } else {
-        is_valid[facts_.number(index)] = banks_.empty();
+      if (facts_.is_valid(index)) {
+        if (!banks_.empty() && !is_bank_known(program_.target(), instruction, banks_[index]))
+          add(index, "unknown_bank", kUnknownBank, "set the bank before it");
+      } else if (facts_.is_machine(index)) {
+        MachineCode code;
+        OperandFault fault = encode(program_.target(), instruction, code).value_or(OperandFault{kUndocumented});
+        add(index, "invalid_instruction", std::move(fault.message), "", fault.operand);
       }
     }
   }

@@ -1,6 +1,8 @@
 #include "waits/facts.hpp"
 
+#include "encode/encoded.hpp"
 #include "program/data.hpp"
+#include "program/room.hpp"
 #include "wavesmith/encode.hpp"
 #include "wavesmith/hazards.hpp"
 
@@ -10,7 +12,28 @@ namespace {
 constexpr unsigned kSpaceBits = 4;  // Shape::spaces has those read, then those written
 constexpr Location kScratchBase = 102;
 constexpr size_t kMostSlots = size_t{1} << 14U;
-constexpr size_t kMostProbes = 4;
+constexpr size_t kWays = 4;
+constexpr uint32_t kAhead = 16;
+
+void prefetch(const Instruction& instruction) {
+  __builtin_prefetch(&instruction);
+  __builtin_prefetch(&instruction.mnemonic);
+}
+
+bool is_valid(const Target& target, const Instruction& instruction) {
+  MachineCode unused;
+  return (is_encoded(target, instruction) || !encode(target, instruction, unused)) &&
+         is_documented(*target.chip, instruction);
+}
+
+// A short branch to `label+8` goes nowhere that we know. A long one's operand is a distance to its label.
+SymbolId target_of(const Program& program, const Opcode& opcode, const Operands& operands) {
+  if (operands.empty() || operands[operands.size() - 1].kind != Operand::Kind::Expression) return kNone;
+  const Operand& last = operands[operands.size() - 1];
+  if (!is_long_jump(opcode) && !program.is_label(last)) return kNone;
+  const std::vector<SymbolId> labels = program.symbols_in(last);
+  return labels.empty() ? kNone : labels.front();
+}
 
 File file_of(Location location) {
   if (location >= kFirstVgpr) return location >= kFirstAgpr ? File::Agpr : File::Vgpr;
@@ -245,7 +268,7 @@ Facts::Facts(const Program& program)
     : program(program),
       rules(rules_of(*program.target().chip)),
       token_lists_(program.data().token_lists),
-      slots_(std::min(std::bit_ceil(program.code.size() + kMostProbes), kMostSlots)),
+      slots_(std::min(std::bit_ceil(program.code.size() + kWays), kMostSlots)),
       steps_(1),
       latest_of_opcode_(program.target().chip->opcodes.size()),
       earlier_of_opcode_(kBlanks) {
@@ -266,10 +289,13 @@ void Facts::update(std::span<const BankSetting> banks) {
     uses_.clear();
     waits_.clear();
   }
+  entries_.clear();
+  make_room(entries_, program.code.size());
   entries_.resize(program.code.size());
   labels_.clear();
   for (uint32_t index = 0; index < entries_.size(); ++index) {
     const Instruction& entry = program.code[index];
+    prefetch(program.code[std::min(index + kAhead, size() - 1)]);
     if (entry.kind == Instruction::Kind::Label) {
       entries_[index] = {0, kLabel};
       labels_.push_back(entry.index);
@@ -288,15 +314,18 @@ void Facts::update(std::span<const BankSetting> banks) {
 
 inline uint32_t Facts::find(const Instruction& instruction, Key key) {
   const auto tag = static_cast<uint32_t>(hash_of(instruction) >> 32U) + key.tokens;
-  Slot* slot = nullptr;
-  for (size_t probe = 0; probe < kMostProbes; ++probe) {
-    slot = &slots_[(tag + probe) & (slots_.size() - 1)];
-    if (slot->step == 0) break;
+  Slot* const first = &slots_[tag * kWays & (slots_.size() - 1)];
+  Slot* slot = first;
+  for (;; ++slot) {
     const Step& known = steps_[slot->step];
-    if (slot->tag == tag && known.key == key &&
+    if (slot->tag == tag && slot->step != 0 && known.key == key &&
         std::equal(instruction.operands.begin(), instruction.operands.end(), operands_.data() + known.first_operand)) {
-      return slot->step;
+      // What repeats moves forward, away from the last place, which the next newcomer takes.
+      const uint32_t step = slot->step;
+      if (slot != first) std::swap(slot[0], slot[-1]);
+      return step;
     }
+    if (slot->step == 0 || slot == first + kWays - 1) break;
   }
   *slot = {tag, describe(instruction, key)};
   return slot->step;
@@ -304,6 +333,10 @@ inline uint32_t Facts::find(const Instruction& instruction, Key key) {
 
 uint32_t Facts::describe(const Instruction& instruction, Key key) {
   const Target& target = program.target();
+  make_room(steps_, 1);
+  make_room(operands_, Operands::kCapacity);
+  make_room(accesses_, Operands::kCapacity);
+  make_room(uses_, Operands::kCapacity);
   Step& step = steps_.emplace_back();
   step.key = key;
   step.first_operand = operands_.size();
@@ -312,6 +345,7 @@ uint32_t Facts::describe(const Instruction& instruction, Key key) {
 
   const Opcode& opcode = opcode_of(target, instruction);
   const Accesses used = wavesmith::accesses(target, instruction);
+  step.is_valid = wavesmith::is_valid(target, instruction);
   step.first_access = accesses_.size();
   step.access_count = used.size;
   step.first_use = uses_.size();
@@ -325,6 +359,7 @@ uint32_t Facts::describe(const Instruction& instruction, Key key) {
     add_buffers(opcode, token_lists_[key.tokens], kinds);
   step.use_count = uses_.size() - step.first_use;
   step.behaviour = intern(shape);
+  if (leaves_block(opcode)) step.detail = target_of(program, opcode, instruction.operands);
   if (opcode.is(Trait::nop)) step.detail = static_cast<uint32_t>(immediate_of(instruction)) % kLongestNop;
   if (opcode.is(Trait::wait)) {
     step.detail = waits_.size();

@@ -22,6 +22,8 @@ inline bool leaves_block(const Opcode& opcode) {
   return opcode.is(Trait::jump) || opcode.is(Trait::branch) || opcode.is(Trait::call) || opcode.is(Trait::end);
 }
 
+inline bool is_long_jump(const Opcode& opcode) { return opcode.is(Trait::jump) && !opcode.is(Trait::control); }
+
 inline bool is_directive(const Program& program, const Instruction& entry, DirectiveKind kind) {
   return entry.kind == Instruction::Kind::Directive && program.directive_kind(entry) == kind;
 }
@@ -178,6 +180,12 @@ class Facts {
   [[nodiscard]] std::span<const Use> uses(uint32_t index) const {
     return {uses_.data() + step(index).first_use, step(index).use_count};
   }
+  // Whether it has an encoding, and is in the chip's manual.
+  [[nodiscard]] bool is_valid(uint32_t index) const { return step(index).is_valid; }
+  // The label that a branch or a call names; kNone if there is none.
+  [[nodiscard]] SymbolId target(uint32_t index) const {
+    return leaves_block(opcode(index)) ? step(index).detail : kNone;
+  }
   // For a wait instruction: what the hardware does, and the counters that the author named.
   [[nodiscard]] const Wait& wait(uint32_t index) const { return waits_[step(index).detail].wait; }
   [[nodiscard]] CounterSet named(uint32_t index) const { return waits_[step(index).detail].named; }
@@ -220,9 +228,10 @@ class Facts {
     uint32_t first_access = 0;
     uint32_t first_use = 0;
     uint32_t behaviour = 0;
-    uint32_t detail = 0;
+    uint32_t detail = 0;  // of a wait, its place in waits_; of a no-op, its count; of a branch, its label
     uint16_t use_count = 0;
     uint8_t access_count = 0;
+    bool is_valid = false;
   };
   struct Slot {
     uint32_t tag = 0;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <optional>
 
+#include "program/room.hpp"
 #include "waits/addresses.hpp"
 #include "waits/facts.hpp"
 #include "waits/paths.hpp"
@@ -13,33 +14,22 @@ namespace {
 // Hardware that preloads a kernel's arguments starts it this far in.
 constexpr int64_t kPreloadEntry = 256;
 
-bool is_long_jump(const Opcode& opcode) { return opcode.is(Trait::jump) && !opcode.is(Trait::control); }
-
-// A short branch to `label+8` goes nowhere that we know. A long one's operand is a distance to its label.
-SymbolId target_label(const Facts& facts, uint32_t index) {
-  const Opcode& opcode = facts.opcode(index);
-  if (!leaves_block(opcode) || facts.operands(index).empty()) return kNone;
-  const Operand& operand = facts.operands(index).back();
-  return operand.kind == Operand::Kind::Expression && (is_long_jump(opcode) || facts.program.is_label(operand))
-             ? label_in(facts, index)
-             : kNone;
-}
-
 // Each branch by a number, with the entry that it reaches; kNone if that cannot be told.
 std::vector<Span> find_counted_branches(const Facts& facts, ByteOffsets& offsets) {
   std::vector<Span> found;
   for (uint32_t index = 0; index < facts.size(); ++index) {
     const Opcode& opcode = facts.opcode(index);
-    if (!leaves_block(opcode) || opcode.is(Trait::end) || facts.operands(index).empty()) continue;
+    if (!leaves_block(opcode) || opcode.is(Trait::end)) continue;
+    if (facts.target(index) != kNone || facts.operands(index).empty()) continue;
     const Operand& last = facts.operands(index).back();
     if (last.kind == Operand::Kind::Integer) {
       const int64_t bytes =
           is_long_jump(opcode) ? static_cast<int32_t>(last.value) : 4 * static_cast<int16_t>(last.value);
       found.emplace_back(index, offsets.find(index + 1, bytes));
-    } else if (last.kind == Operand::Kind::Expression && target_label(facts, index) == kNone) {
+    } else if (last.kind == Operand::Kind::Expression) {
       const std::optional<int64_t> bytes = bytes_from_here(facts.program, last);
       found.emplace_back(index, bytes ? offsets.find(index, *bytes) : kNone);
-    } else if (last.kind != Operand::Kind::Expression && facts.behaviour(index).patterns[facts.rules.relative_jump]) {
+    } else if (facts.behaviour(index).patterns[facts.rules.relative_jump]) {
       found.emplace_back(index, kNone);
     }
   }
@@ -122,7 +112,7 @@ ControlFlow::ControlFlow(const Facts& facts) : kernels_(facts.program.kernels())
   for (uint32_t number = 0; number < blocks_.size(); ++number) {
     Block& block = blocks_[number];
     const Opcode& opcode = facts.opcode(block.end - 1);
-    const SymbolId label = target_label(facts, block.end - 1);
+    const SymbolId label = facts.target(block.end - 1);
     const bool is_counted = next_counted != counted.end() && next_counted->first == block.end - 1;
     const uint32_t target = is_counted ? block_at(next_counted++->second) : block_of(label);
     link(block, opcode, number + 1 < blocks_.size() ? number + 1 : kNone, target, label != kNone);
@@ -150,7 +140,7 @@ ControlFlow::ControlFlow(const Facts& facts) : kernels_(facts.program.kernels())
 void ControlFlow::cut(const Facts& facts, const std::vector<bool>& starts) {
   const Program& program = facts.program;
   labels_.resize(program.symbol_count(), kNone);
-  blocks_.reserve(2 * facts.labels().size() + 1);
+  make_room(blocks_, 2 * facts.labels().size() + 1);
   auto next_label = facts.labels().begin();
   bool open = false;
   bool has_instruction = false;
