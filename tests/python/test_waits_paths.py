@@ -149,3 +149,17 @@ def test_no_path_that_some_value_takes_is_ruled_out():
         faulty += any(uses_early(lines, value) for value in range(-4, 6))
         assert not any(uses_early(repaired, value) for value in range(-4, 6)), "\n".join(lines)
     assert faulty > 0
+
+
+def test_a_load_is_followed_back_through_thousands_of_blocks():
+    """The solver settles so large a loop in parts, and the instructions are too many to be remembered."""
+    blocks = 5000
+    lines = ["s_branch last", "block0:", "v_add_f32 v2, v1, v1"]
+    for block in range(1, blocks):
+        lines += [f"block{block}:", *(f"v_mov_b32 v3, {8 * block + i}" for i in range(8))]
+        lines += [f"s_cbranch_scc1 block{block - 1}"]
+    lines += ["last:", "global_load_dword v1, v0, s[0:1]", f"s_cbranch_scc1 block{blocks - 1}", "s_endpgm"]
+    program = wavesmith.parse("\n".join(lines), chip="gfx942:xnack-")
+    assert [(finding.line, finding.cause_line) for finding in program.check()] == [(3, len(lines) - 2)]
+    program.schedule()
+    assert lines_of(program.text())[2:4] == ["s_waitcnt vmcnt(0)", "v_add_f32 v2, v1, v1"]

@@ -104,3 +104,24 @@ TEST_CASE("damaged text and damaged code objects are read or refused") {
   }
   CHECK((refused > 30 && refused < 270));
 }
+
+TEST_CASE("a line that cannot be read leaves no entry") {
+  Program program(make_target("gfx942"));
+  CHECK_THROWS_AS(program.append("s_nop 1\nv_mov_b32 v0, v[1:\ns_nop 2\n"), Error);
+  CHECK(program.text() == "s_nop 1\ns_nop 2\n");
+}
+
+TEST_CASE("an instruction that is changed in place is encoded again, wherever it stands") {
+  constexpr size_t kCount = 300;
+  Program program(make_target("gfx942"));
+  for (size_t i = 0; i < kCount; ++i) program.add(nop(0));
+  const std::vector<std::byte> plain = program.machine_code();
+  REQUIRE(plain.size() == 4 * kCount);
+  for (size_t i = 0; i < kCount; ++i) {
+    Program changed = program;
+    changed.code[i].operands[0] = integer(7);
+    std::vector<std::byte> expected = plain;
+    expected[4 * i] = std::byte{7};
+    REQUIRE(changed.machine_code() == expected);
+  }
+}

@@ -197,4 +197,17 @@ TEST_CASE("a schedule that fails leaves the program as it was") {
   CHECK(printed(program) == before);
 }
 
+TEST_CASE("a wait names just the counters that have a count") {
+  for (size_t counter = 0; counter < kMaxCounters; ++counter) {
+    for (unsigned count = 0; count <= Wait::kAny; ++count) {
+      Wait wait;
+      wait.counts[counter] = count;
+      if (wait.counters() != (count == Wait::kAny ? 0 : 1U << counter)) FAIL(counter << ": " << count);
+    }
+  }
+  Wait all;
+  all.counts.fill(0);
+  CHECK(all.counters() == UINT16_MAX);
+}
+
 }  // namespace wavesmith

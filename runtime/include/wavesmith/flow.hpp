@@ -67,6 +67,9 @@ class ControlFlow {
   // program counter to the last offset added to it, under a branch by a number, and before a preloading kernel's
   // second entry.
   [[nodiscard]] bool pinned(uint32_t index) const { return pinned_[index]; }
+  // Whether it adds a label's offset to the program counter. That is recognised only close to where the counter is
+  // read.
+  [[nodiscard]] bool makes_address(uint32_t index) const { return sums_[index]; }
 
  private:
   void pin(const Program& program, std::vector<std::pair<uint32_t, uint32_t>> spans);
@@ -79,6 +82,7 @@ class ControlFlow {
   std::vector<Loop> loops_;
   std::vector<uint32_t> labels_;
   std::vector<bool> pinned_;
+  std::vector<bool> sums_;
 };
 
 }  // namespace wavesmith

@@ -19,9 +19,9 @@ namespace {
 using Relocations = std::span<const Object::Relocation>;
 
 template <size_t Size>
-std::string_view word_for(const std::array<Keyword, Size>& keywords, uint32_t value) {
+std::string_view word_for(const std::array<ElfWord, Size>& keywords, uint32_t value) {
   const auto found =
-      std::find_if(keywords.begin(), keywords.end(), [&](const Keyword& one) { return one.value == value; });
+      std::find_if(keywords.begin(), keywords.end(), [&](const ElfWord& one) { return one.value == value; });
   return found != keywords.end() ? found->word : "";
 }
 
@@ -160,7 +160,7 @@ class Disassembler {
       }
     }
     std::string flags;
-    for (const Keyword& flag : std::span(kSectionFlags).first(3))
+    for (const ElfWord& flag : std::span(kSectionFlags).first(3))
       flags += (section.flags & flag.value) != 0 ? flag.word : "";
     out_ += fmt::format("\n.section {}, \"{}\", @{}\n.p2align {}\n", spelled_name(section.name), flags,
                         word_for(kSectionTypes, section.type), std::countr_zero(section.alignment));

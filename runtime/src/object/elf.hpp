@@ -27,18 +27,18 @@ constexpr unsigned kXnackShift = 8;  // in e_flags, each a Setting
 constexpr unsigned kSrameccShift = 10;
 constexpr std::string_view kGotSection = ".got";
 
-struct Keyword {
+struct ElfWord {
   std::string_view word;
   uint32_t value;
 };
 // clang-format off
-inline constexpr auto kSectionFlags = std::to_array<Keyword>({
+inline constexpr auto kSectionFlags = std::to_array<ElfWord>({
     {"a", SHF_ALLOC}, {"w", SHF_WRITE}, {"x", SHF_EXECINSTR}, {"M", SHF_MERGE}, {"S", SHF_STRINGS}, {"G", SHF_GROUP},
     {"e", SHF_EXCLUDE}, {"R", SHF_GNU_RETAIN}});
-inline constexpr auto kSectionTypes = std::to_array<Keyword>({
+inline constexpr auto kSectionTypes = std::to_array<ElfWord>({
     {"progbits", SHT_PROGBITS}, {"nobits", SHT_NOBITS}, {"note", SHT_NOTE}, {"init_array", SHT_INIT_ARRAY},
     {"fini_array", SHT_FINI_ARRAY}});
-inline constexpr auto kSymbolTypes = std::to_array<Keyword>({
+inline constexpr auto kSymbolTypes = std::to_array<ElfWord>({
     {"function", STT_FUNC}, {"object", STT_OBJECT}, {"notype", STT_NOTYPE}, {"STT_FUNC", STT_FUNC},
     {"STT_OBJECT", STT_OBJECT}});
 // clang-format on

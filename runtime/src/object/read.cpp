@@ -106,7 +106,7 @@ class ObjectReader {
   void read_section(const Elf64_Shdr& header, uint32_t names) {
     indices_.push_back(Object::kUndefined);
     if (std::none_of(kSectionTypes.begin(), kSectionTypes.end(),
-                     [&](const Keyword& type) { return type.value == header.sh_type; }))
+                     [&](const ElfWord& type) { return type.value == header.sh_type; }))
       return;
     Object::Section section{name(names, header.sh_name), header.sh_type, header.sh_flags & ~uint64_t{SHF_GROUP},
                             header.sh_entsize, std::max<uint64_t>(1, header.sh_addralign)};

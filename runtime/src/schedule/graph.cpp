@@ -130,7 +130,7 @@ void GraphBuilder::add_node() {
     const Opcode& opcode = facts_.opcode(index);
     const std::span<const Access> used = facts_.accesses(index);
     node = priced(cost_of(target, instruction, used), chip_model(*target.chip), opcode);
-    node.fixed |= instruction.opcode == 0 || flow_.pinned(index) || near_raw_code_[index];
+    node.fixed |= instruction.opcode == 0 || flow_.pinned(index) || flow_.makes_address(index) || near_raw_code_[index];
     node.first_input = static_cast<uint32_t>(graph_.edges.size());
     add_registers(opcode, used);
     if (is_memory(node.pipe) || opcode.is(Trait::load) || opcode.is(Trait::store)) add_memory(index);

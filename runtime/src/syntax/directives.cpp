@@ -26,12 +26,12 @@ constexpr auto kKnownSections = std::to_array<SectionSource>({
 
 // A word such as @function, which can also be written with % or #, or in quotes.
 template <size_t Size>
-uint32_t keyword(Scanner& scanner, const std::array<Keyword, Size>& known) {
+uint32_t keyword(Scanner& scanner, const std::array<ElfWord, Size>& known) {
   if (!scanner.accept('@') && !scanner.accept('%')) scanner.accept('#');
   const Scanner start = scanner;
   const std::string_view word = parse_symbol_name(scanner);
   std::string choices;
-  for (const Keyword& entry : known) {
+  for (const ElfWord& entry : known) {
     if (entry.word == word) return entry.value;
     choices += fmt::format("{}{}", choices.empty() ? "" : ", ", entry.word);
   }
@@ -40,7 +40,7 @@ uint32_t keyword(Scanner& scanner, const std::array<Keyword, Size>& known) {
 
 uint64_t section_flags(Scanner& scanner) {
   constexpr auto kWords =
-      std::to_array<Keyword>({{"alloc", SHF_ALLOC}, {"write", SHF_WRITE}, {"execinstr", SHF_EXECINSTR}});
+      std::to_array<ElfWord>({{"alloc", SHF_ALLOC}, {"write", SHF_WRITE}, {"execinstr", SHF_EXECINSTR}});
   uint64_t flags = 0;
   if (scanner.peek() == '#') {
     do {
@@ -51,7 +51,7 @@ uint64_t section_flags(Scanner& scanner) {
   const Scanner start = scanner;
   for (const char letter : parse_string(scanner)) {
     const auto* found = std::find_if(kSectionFlags.begin(), kSectionFlags.end(),
-                                     [&](const Keyword& flag) { return flag.word[0] == letter; });
+                                     [&](const ElfWord& flag) { return flag.word[0] == letter; });
     if (found == kSectionFlags.end()) start.fail(fmt::format("the section flag '{}' is not supported", letter));
     flags |= found->value;
   }

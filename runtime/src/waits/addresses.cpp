@@ -82,6 +82,8 @@ struct Distance {
   uint32_t bytes = 0;
   unsigned terms = 0;
 
+  static constexpr SymbolId kHere = kNone - 1;  // as a base: the instruction's own start
+
   // False if the expression has another form.
   bool add(const Symbols& symbols, ExpressionId id, bool negated) {
     constexpr unsigned kMostTerms = 64;  // aliases may form a cycle
@@ -93,6 +95,7 @@ struct Distance {
       bytes += static_cast<uint32_t>(negated ? -term.value : term.value);
       return true;
     }
+    if (term.op == Operator::Here) return negated && std::exchange(base, kHere) == kNone;
     if (!term.is_symbol()) return false;
     const Symbol& symbol = symbols[term.value];
     if (symbol.state == Symbol::State::Alias) return add(symbols, symbol.value, negated);
@@ -106,6 +109,10 @@ ExpressionId whole_of(const Symbols& symbols, ExpressionId id) {
   if (half.op != Operator::And && half.op != Operator::ShiftRight) return id;
   const Term& by = symbols.term(half.right);
   return by.op == Operator::Constant && by.value == (half.op == Operator::And ? UINT32_MAX : 32) ? half.left : id;
+}
+
+bool is_label_at(const Facts& facts, uint32_t index, SymbolId label) {
+  return index < facts.size() && facts.is_label(index) && facts.program.code[index].index == label;
 }
 
 // Whether the offset in entry `index`, added to the value read at `start`, gives its label or a place in data.
@@ -123,8 +130,7 @@ bool reaches_label(const Facts& facts, uint32_t start, uint32_t index, const std
   }
   if (distance.label == kNone) return false;
   if (distance.base != kNone) {
-    const Instruction& next = program.code[start + 1];
-    if (next.kind != Instruction::Kind::Label || next.index != distance.base) return false;
+    if (!is_label_at(facts, start + 1, distance.base)) return false;
     return label_in(facts, index) != distance.base && (distance.bytes == 0 || !in_code[distance.label]);
   }
   uint32_t literal = 4;  // it follows the first word
@@ -132,10 +138,50 @@ bool reaches_label(const Facts& facts, uint32_t start, uint32_t index, const std
   return distance.bytes == literal || !in_code[distance.label];
 }
 
+// Follows a label's offset, on one path, until it has been added to the low register of an address.
+class Offset {
+ public:
+  Offset(const Facts& facts, Location low) : facts_(&facts), low_(low) {}
+
+  // Whether the instruction is the one that adds it. `first` if it is the first to mention a label.
+  bool is_added_by(uint32_t index, bool first) {
+    const std::span<const Access> used = facts_->accesses(index);
+    const Rules& rules = facts_->rules;
+    const auto& is = facts_->behaviour(index).patterns;
+    const bool adds = is[rules.sum] || is[rules.wide_sum];
+    if (touches(used, low_, true)) {
+      const State state = std::exchange(state_, State::Gone);
+      if (!touches(used, low_, false)) return false;
+      if (first) return state == State::Awaited && adds;
+      const bool subtracts = is[rules.difference] && register_in(used, false) == low_;
+      return touches(used, temporary_, false) &&
+             (state == State::Signed ? adds : state == State::Magnitude && subtracts);
+    }
+    if (first && state_ == State::Awaited) {
+      temporary_ = register_in(used, true);
+      const bool is_constant = register_in(used, false) == kScc;
+      state_ = (adds || is[rules.scalar_move]) && is_constant ? State::Signed : State::Gone;
+    } else if (state_ != State::Awaited && touches(used, temporary_, true)) {
+      const bool drops_sign = state_ == State::Signed && is[rules.magnitude] && touches(used, temporary_, false);
+      state_ = drops_sign ? State::Magnitude : State::Gone;
+    }
+    return false;
+  }
+
+ private:
+  enum class State : uint8_t { Awaited, Signed, Magnitude, Gone };
+
+  const Facts* facts_;
+  Location low_;
+  Location temporary_ = kLocations;
+  State state_ = State::Awaited;
+};
+
 // The offset is either added at once, or first put in a temporary. Both signs may follow, on two paths.
 AddressSite read_site(const Facts& facts, uint32_t start, const std::vector<bool>& in_code) {
   const Location low = register_in(facts.accesses(start), true);
-  Location temporary = low;
+  Offset offset(facts, low);
+  std::optional<Offset> at_branch;
   AddressSite site{{start, start + 1}};
   bool holds_address = true;
   bool is_exact = true;
@@ -149,23 +195,21 @@ AddressSite read_site(const Facts& facts, uint32_t start, const std::vector<bool
     const bool leaves = opcode.is(Trait::call) || opcode.is(Trait::jump);
     jumps_by_offset |= leaves && reads && holds_address && !site.offsets.empty();
     holds_address &= !leaves && (!writes || (reads && opcode.is(Trait::salu)));
-    if (!opcode.is(Trait::salu) || leaves) continue;
-    const SymbolId label = label_in(facts, index);
+    const SymbolId label = opcode.is(Trait::salu) && !leaves ? label_in(facts, index) : kNone;
+    const bool is_first = label != kNone && site.label == kNone;
     if (label != kNone) {
       site.span.second = index + 1;
       is_exact &= reaches_label(facts, start, index, in_code);
     }
-    if (label != kNone && site.label == kNone) {
-      site.label = label;
-      temporary = register_in(used, true);
-    }
-    const bool has_offset = label != kNone || (temporary != low && touches(used, temporary, false));
-    if (!reads || !writes) continue;
-    if (has_offset) {
+    if (is_first) site.label = label;
+    if (offset.is_added_by(index, is_first)) {
       site.sums.push_back(index);
-    } else if (holds_address) {
+    } else if (reads && writes && holds_address) {
       site.offsets.push_back(facts.operands(index).back());
     }
+    // What follows a jump is reached only by an earlier branch.
+    if (opcode.is(Trait::branch)) at_branch = offset;
+    if (opcode.is(Trait::jump) && at_branch) offset = *std::exchange(at_branch, {});
   }
   // A label straight after the read is what offsets are measured from.
   if (start + 1 < facts.size() && facts.is_label(start + 1)) site.span.second = std::max(site.span.second, start + 2);
@@ -327,6 +371,18 @@ class AddressFlow {
 };
 
 }  // namespace
+
+bool lands_on_label(const Facts& facts, uint32_t jump) {
+  const Program& program = facts.program;
+  Distance distance;
+  if (!distance.add(program.data().symbols, facts.operands(jump).back().value, false)) return false;
+  if (distance.label != facts.target(jump)) return false;
+  // The distance counts from the next instruction. With no base, it is measured from the literal, after the first word.
+  const uint32_t size = size_of(program, program.code[jump]);
+  if (distance.base == kNone) return distance.bytes + size == 4;
+  if (distance.base == Distance::kHere) return distance.bytes + size == 0;
+  return distance.bytes == 0 && is_label_at(facts, jump + 1, distance.base);
+}
 
 SymbolId label_in(const Facts& facts, uint32_t index) {
   for (const Operand& operand : facts.operands(index)) {

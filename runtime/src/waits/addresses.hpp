@@ -17,6 +17,9 @@ using Span = std::pair<uint32_t, uint32_t>;
 // The label that an instruction's operands mention first; kNone if there is none.
 SymbolId label_in(const Facts& facts, uint32_t index);
 
+// Whether a long jump's distance is just that to the label which it names.
+bool lands_on_label(const Facts& facts, uint32_t jump);
+
 // How many bytes past its own start a branch such as `s_branch .+8` goes.
 std::optional<int64_t> bytes_from_here(const Program& program, const Operand& operand);
 

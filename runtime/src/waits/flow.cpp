@@ -20,7 +20,11 @@ std::vector<Span> find_counted_branches(const Facts& facts, ByteOffsets& offsets
   for (uint32_t index = 0; index < facts.size(); ++index) {
     const Opcode& opcode = facts.opcode(index);
     if (!leaves_block(opcode) || opcode.is(Trait::end)) continue;
-    if (facts.target(index) != kNone || facts.operands(index).empty()) continue;
+    if (facts.operands(index).empty()) continue;
+    if (facts.target(index) != kNone) {
+      if (is_long_jump(opcode) && !lands_on_label(facts, index)) found.emplace_back(index, kNone);
+      continue;
+    }
     const Operand& last = facts.operands(index).back();
     if (last.kind == Operand::Kind::Integer) {
       const int64_t bytes =
@@ -122,6 +126,10 @@ ControlFlow::ControlFlow(const Facts& facts) : kernels_(facts.program.kernels())
 
   for (const AddressSite& site : sites) spans.push_back(span_of(program, site, offsets));
   pin(program, std::exchange(spans, {}));
+  sums_.resize(facts.size());
+  for (const AddressSite& site : sites) {
+    for (const uint32_t sum : site.sums) sums_[sum] = true;
+  }
   for (const Kernel& kernel : kernels_) {
     if (kernel.kernarg_preload_length == 0 || block_of(kernel.entry) == kNone) continue;
     const uint32_t begin = first_instruction(facts, blocks_[block_of(kernel.entry)]);

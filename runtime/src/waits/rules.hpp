@@ -151,6 +151,9 @@ struct Rules {
   PatternId indexing_on;
   PatternId indexing_off;
   PatternId relative_jump;
+  PatternId wide_sum;  // this and the next two may take part in computing a label's address
+  PatternId scalar_move;
+  PatternId magnitude;
 };
 
 const Rules& rules_of(const Chip& chip);
