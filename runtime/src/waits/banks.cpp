@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "waits/needs.hpp"
+#include "waits/solver.hpp"
 
 namespace wavesmith {
 namespace {

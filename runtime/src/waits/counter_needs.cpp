@@ -6,6 +6,7 @@
 #include "waits/counters.hpp"
 #include "waits/needs.hpp"
 #include "waits/obligations.hpp"
+#include "waits/solver.hpp"
 
 namespace wavesmith {
 namespace {

@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "waits/needs.hpp"
+#include "waits/solver.hpp"
 
 namespace wavesmith {
 namespace {
