@@ -1,7 +1,6 @@
 // The one IR: a flat array of instructions, labels and directives, with what the author wrote beside it.
 #pragma once
 
-#include <compare>
 #include <cstdint>
 #include <memory>
 #include <optional>
@@ -23,7 +22,8 @@ using ExpressionId = uint32_t;
 struct MemoryToken {
   int32_t id = 0;
   uint16_t distance = 0;  // the buffer had this name so many trips ago
-  friend auto operator<=>(const MemoryToken&, const MemoryToken&) = default;
+  friend bool operator==(const MemoryToken&, const MemoryToken&) = default;
+  friend bool operator<(MemoryToken a, MemoryToken b) { return a.id != b.id ? a.id < b.id : a.distance < b.distance; }
 };
 
 // What the author wrote. A pass that changes or replaces an instruction just keeps its Instruction::note: the spelling
