@@ -20,7 +20,7 @@ CONDITIONS = (
 ASKED = (
     "scheduling_mode", "bank_register", "last_register_bug", "equal", "unequal", "sum", "difference",
     "integer_function", "indexed_sources", "indexed_result", "indexing_on", "indexing_off", "relative_jump",
-    "wide_sum", "scalar_move", "magnitude",
+    "wide_sum", "wide_difference", "scalar_move", "magnitude",
 )  # fmt: skip
 SELECTOR_KEYS = {"is": "traits", "not": "not_traits", "names": "names", "not_names": "not_names"}
 ANY_REGISTER = dict.fromkeys(("reads", "writes"), " ".join(FILES[:-1]))

@@ -224,7 +224,13 @@ template <typename Visit>
 auto without_banks(const Analysis& analysis, Visit visit) {
   if (analysis.banks.empty()) return visit(analysis);
   Program logical = analysis.facts.program;
-  raise_banks(logical);
+  try {
+    raise_banks(logical);
+  } catch (const Error&) {
+    // Such code is never reordered. With no instruction that sets the bank, it can be compared as it stands.
+    if (analysis.facts.any_is(Trait::set_bank)) throw;
+    return visit(analysis);
+  }
   return visit(Analysis(logical));
 }
 

@@ -1,9 +1,6 @@
 #include "waits/addresses.hpp"
 
 #include <algorithm>
-#include <bitset>
-#include <memory>
-#include <queue>
 #include <utility>
 
 #include "program/data.hpp"
@@ -14,22 +11,6 @@ namespace wavesmith {
 namespace {
 
 constexpr uint32_t kSiteReach = 16;  // entries after a read of the program counter
-constexpr size_t kMostTargets = 256;
-
-bool touches(std::span<const Access> all, Location location, bool writing) {
-  return std::any_of(all.begin(), all.end(), [&](const Access& access) {
-    return (writing ? access.writes : access.reads) && location >= access.first &&
-           location < access.first + access.count;
-  });
-}
-
-// Scalar registers only: their locations lie below the VGPRs'.
-Location register_in(std::span<const Access> all, bool writing) {
-  for (const Access& access : all) {
-    if (access.role != Role::Hidden && (writing ? access.writes : access.reads)) return access.first % kFirstVgpr;
-  }
-  return kScc;
-}
 
 // Data counts as further than any branch can reach.
 uint32_t size_of(const Program& program, const Instruction& entry) {
@@ -39,24 +20,6 @@ uint32_t size_of(const Program& program, const Instruction& entry) {
                                           : entry.kind == Instruction::Kind::Directive &&
                                                 !is_directive(program, entry, DirectiveKind::Declaration);
   return unsized ? kData : code.size;
-}
-
-// By symbol: whether it is a label in a section with instructions, which may move about after it.
-std::vector<bool> find_code_labels(const Facts& facts) {
-  std::vector<bool> in_code(facts.program.symbol_count());
-  std::vector<SymbolId> labels;
-  auto next = facts.labels().begin();
-  bool has_code = false;
-  for (uint32_t index = 0; index < facts.size(); ++index) {
-    if (facts.is_label(index)) labels.push_back(*next++);
-    has_code |= facts.is_machine(index);
-    if (facts.is_directive(index, DirectiveKind::Section)) {
-      labels.clear();
-      has_code = false;
-    }
-    for (; has_code && !labels.empty(); labels.pop_back()) in_code[labels.back()] = true;
-  }
-  return in_code;
 }
 
 // Whether the value read at `start` is changed in place before anything can copy it, or carry it out of sight.
@@ -111,8 +74,12 @@ ExpressionId whole_of(const Symbols& symbols, ExpressionId id) {
   return by.op == Operator::Constant && by.value == (half.op == Operator::And ? UINT32_MAX : 32) ? half.left : id;
 }
 
+// Whether a label has the address of an entry, with only other labels before it.
 bool is_label_at(const Facts& facts, uint32_t index, SymbolId label) {
-  return index < facts.size() && facts.is_label(index) && facts.program.code[index].index == label;
+  for (const uint32_t end = std::min(index + kSiteReach, facts.size()); index < end && facts.is_label(index); ++index) {
+    if (facts.program.code[index].index == label) return true;
+  }
+  return false;
 }
 
 // Whether the offset in entry `index`, added to the value read at `start`, gives its label or a place in data.
@@ -143,45 +110,95 @@ class Offset {
  public:
   Offset(const Facts& facts, Location low) : facts_(&facts), low_(low) {}
 
-  // Whether the instruction is the one that adds it. `first` if it is the first to mention a label.
-  bool is_added_by(uint32_t index, bool first) {
+  // For the first instruction that mentions a label. Gives whether it adds the offset at once.
+  bool start(uint32_t index, bool leads_to_code) {
     const std::span<const Access> used = facts_->accesses(index);
-    const Rules& rules = facts_->rules;
-    const auto& is = facts_->behaviour(index).patterns;
-    const bool adds = is[rules.sum] || is[rules.wide_sum];
+    leads_to_code_ = leads_to_code;
+    const bool is_awaited = std::exchange(state_, State::Gone) == State::Awaited;
+    if (touches(used, low_, true)) return touches(used, low_, false) && (!leads_to_code || (is_awaited && adds(index)));
+    temporary_ = register_in(used, true);
+    const bool is_constant = register_in(used, false) == kScc;
+    if (is_awaited && is_constant && (adds(index) || is(index, facts_->rules.scalar_move))) state_ = State::Signed;
+    return false;
+  }
+
+  // For any other. Gives whether it is the one that adds the offset.
+  bool step(uint32_t index) {
+    const std::span<const Access> used = facts_->accesses(index);
+    const bool takes_offset = std::any_of(
+        used.begin(), used.end(), [&](const Access& access) { return access.reads && access.first == temporary_; });
     if (touches(used, low_, true)) {
       const State state = std::exchange(state_, State::Gone);
-      if (!touches(used, low_, false)) return false;
-      if (first) return state == State::Awaited && adds;
-      const bool subtracts = is[rules.difference] && register_in(used, false) == low_;
-      return touches(used, temporary_, false) &&
-             (state == State::Signed ? adds : state == State::Magnitude && subtracts);
+      if (!takes_offset || !touches(used, low_, false)) return false;
+      // However far into data it leads, no code lies under it.
+      if (!leads_to_code_) return true;
+      return state == State::Signed ? adds(index) : state == State::Magnitude && subtracts(index);
     }
-    if (first && state_ == State::Awaited) {
-      temporary_ = register_in(used, true);
-      const bool is_constant = register_in(used, false) == kScc;
-      state_ = (adds || is[rules.scalar_move]) && is_constant ? State::Signed : State::Gone;
-    } else if (state_ != State::Awaited && touches(used, temporary_, true)) {
-      const bool drops_sign = state_ == State::Signed && is[rules.magnitude] && touches(used, temporary_, false);
+    if (touches(used, temporary_, true)) {
+      const bool drops_sign = state_ == State::Signed && takes_offset && is(index, facts_->rules.magnitude);
       state_ = drops_sign ? State::Magnitude : State::Gone;
     }
     return false;
   }
 
+  void meet_another_path() { state_ = State::Gone; }
+
  private:
   enum class State : uint8_t { Awaited, Signed, Magnitude, Gone };
+
+  [[nodiscard]] bool is(uint32_t index, PatternId pattern) const { return facts_->behaviour(index).patterns[pattern]; }
+  [[nodiscard]] bool adds(uint32_t index) const {
+    return is(index, facts_->rules.sum) || is(index, facts_->rules.wide_sum);
+  }
+  [[nodiscard]] bool subtracts(uint32_t index) const {
+    return (is(index, facts_->rules.difference) || is(index, facts_->rules.wide_difference)) &&
+           register_in(facts_->accesses(index), false) == low_;
+  }
 
   const Facts* facts_;
   Location low_;
   Location temporary_ = kLocations;
   State state_ = State::Awaited;
+  bool leads_to_code_ = true;
+};
+
+// The offset on the path that runs through the entries in turn. Past the jump to the address, that is the path of an
+// earlier branch.
+class OffsetPaths {
+ public:
+  OffsetPaths(const Facts& facts, Location low, std::span<const uint32_t> branches_to)
+      : offset(facts, low), facts_(facts), branches_to_(branches_to) {}
+
+  void pass(uint32_t index) {
+    if (facts_.opcode(index).is(Trait::branch)) {
+      at_branch_ = offset;
+      branch_target_ = facts_.target(index);
+    }
+    const SymbolId label = facts_.is_label(index) ? facts_.program.code[index].index : kNone;
+    if (label != kNone && branches_to_[label] != 0) {
+      const bool has_one_way_in = !std::exchange(falls_through_, true) && branches_to_[label] == 1;
+      offset.meet_another_path();
+      if (has_one_way_in && label == branch_target_) offset = at_branch_;
+    }
+    if (facts_.is_machine(index)) falls_through_ = !facts_.opcode(index).is(Trait::jump);
+    if (facts_.opcode(index).is(Trait::jump)) offset.meet_another_path();
+  }
+
+  Offset offset;
+
+ private:
+  const Facts& facts_;
+  std::span<const uint32_t> branches_to_;
+  Offset at_branch_ = offset;
+  SymbolId branch_target_ = kNone;
+  bool falls_through_ = true;
 };
 
 // The offset is either added at once, or first put in a temporary. Both signs may follow, on two paths.
-AddressSite read_site(const Facts& facts, uint32_t start, const std::vector<bool>& in_code) {
+AddressSite read_site(const Facts& facts, uint32_t start, const std::vector<bool>& in_code,
+                      std::span<const uint32_t> branches_to) {
   const Location low = register_in(facts.accesses(start), true);
-  Offset offset(facts, low);
-  std::optional<Offset> at_branch;
+  OffsetPaths paths(facts, low, branches_to);
   AddressSite site{{start, start + 1}};
   bool holds_address = true;
   bool is_exact = true;
@@ -202,14 +219,12 @@ AddressSite read_site(const Facts& facts, uint32_t start, const std::vector<bool
       is_exact &= reaches_label(facts, start, index, in_code);
     }
     if (is_first) site.label = label;
-    if (offset.is_added_by(index, is_first)) {
+    if (is_first ? paths.offset.start(index, in_code[label]) : paths.offset.step(index)) {
       site.sums.push_back(index);
     } else if (reads && writes && holds_address) {
       site.offsets.push_back(facts.operands(index).back());
     }
-    // What follows a jump is reached only by an earlier branch.
-    if (opcode.is(Trait::branch)) at_branch = offset;
-    if (opcode.is(Trait::jump) && at_branch) offset = *std::exchange(at_branch, {});
+    paths.pass(index);
   }
   // A label straight after the read is what offsets are measured from.
   if (start + 1 < facts.size() && facts.is_label(start + 1)) site.span.second = std::max(site.span.second, start + 2);
@@ -219,158 +234,38 @@ AddressSite read_site(const Facts& facts, uint32_t start, const std::vector<bool
   return site;
 }
 
-// Which labels' addresses may be in the registers that are jumped through. kNone stands for any other value.
-class AddressFlow {
- public:
-  AddressFlow(const Facts& facts, const ControlFlow& flow, std::span<const AddressSite> sites, std::span<Block> blocks)
-      : facts_(facts), flow_(flow), sites_(sites), blocks_(blocks), held_(blocks.size()) {
-    for (const Block& block : blocks) {
-      if (block.exit != Block::Exit::Indirect && block.exit != Block::Exit::UnknownCall) continue;
-      if (facts.opcode(block.end - 1).is(Trait::branch)) continue;
-      watched_.set(register_in(facts.accesses(block.end - 1), false));
-      waiting_.push_back(&block - blocks.data());
-    }
-  }
-
-  bool run() {
-    if (waiting_.empty()) return true;
-    in_code_ = find_code_labels(facts_);
-    // Each block that no earlier one reaches starts with nothing known.
-    for (uint32_t root = 0; root < blocks_.size(); ++root) {
-      if (!held_[root]) reach(root, std::make_shared<Held>());
-      while (!dirty_.empty()) {
-        const uint32_t number = dirty_.top();
-        while (!dirty_.empty() && dirty_.top() == number) dirty_.pop();
-        visit(number);
-      }
-    }
-    return !passes_label_;
-  }
-
- private:
-  using Held = std::vector<std::pair<Location, SymbolId>>;
-
-  using SharedHeld = std::shared_ptr<const Held>;  // most blocks pass on what they were given
-
-  static void assign(SharedHeld& held, Location location, SymbolId label) {
-    const auto [first, last] = std::equal_range(held->begin(), held->end(), std::pair(location, label),
-                                                [](const auto& a, const auto& b) { return a.first < b.first; });
-    if (last - first == 1 && first->second == label) return;
-    Held changed;
-    changed.reserve(held->size() + 1);
-    changed.assign(held->begin(), first);
-    changed.emplace_back(location, label);
-    changed.insert(changed.end(), last, held->end());
-    held = std::make_shared<Held>(std::move(changed));
-  }
-
-  static SharedHeld joined(const SharedHeld& known, const SharedHeld& held) {
-    if (known == held || std::includes(known->begin(), known->end(), held->begin(), held->end())) return known;
-    if (std::includes(held->begin(), held->end(), known->begin(), known->end())) return held;
-    Held both;
-    both.reserve(known->size() + held->size());
-    std::set_union(known->begin(), known->end(), held->begin(), held->end(), std::back_inserter(both));
-    if (both.size() > kMostTargets) {
-      // Past the limit only the unknown values are added, so that the sets stay small and the walk ends.
-      both = *known;
-      for (const auto& entry : *held) both.emplace_back(entry.first, kNone);
-      std::sort(both.begin(), both.end());
-      both.erase(std::unique(both.begin(), both.end()), both.end());
-      if (both == *known) return known;
-    }
-    return std::make_shared<Held>(std::move(both));
-  }
-
-  void reach(uint32_t block, const SharedHeld& held) {
-    SharedHeld& known = held_[block];
-    SharedHeld both = known ? joined(known, held) : held;
-    if (both == known) return;
-    known = std::move(both);
-    dirty_.push(block);
-  }
-
-  [[nodiscard]] bool names_watched(uint32_t index) const {
-    constexpr Kinds kScalarResults = (either(File::Sgpr) | either(File::Vcc)) & kWriting;
-    const Behaviour& behaviour = facts_.behaviour(index);
-    if (!behaviour.is(Trait::salu) && (behaviour.shape.kinds & kScalarResults) == 0) return false;
-    for (const Access& access : facts_.accesses(index)) {
-      for (unsigned at = access.first; at < std::min<unsigned>(access.first + access.count, kFirstVgpr); ++at) {
-        if (watched_[at]) return true;
-      }
-    }
-    return false;
-  }
-
-  [[nodiscard]] bool computes_from_label(uint32_t index, const Held& held) const {
-    if (!facts_.opcode(index).is(Trait::salu) || facts_.operands(index).size() < 3) return false;
-    return std::any_of(held.begin(), held.end(), [&](const auto& entry) {
-      return entry.second != kNone && in_code_[entry.second] && touches(facts_.accesses(index), entry.first, false);
-    });
-  }
-
-  void step(uint32_t index, SharedHeld& held) {
-    if (!names_watched(index)) return;
-    const auto* site = std::upper_bound(sites_.data(), sites_.data() + sites_.size(), index,
-                                        [](uint32_t at, const AddressSite& one) { return at < one.span.first; });
-    site = site == sites_.data() ? nullptr : site - 1;
-    if (site != nullptr && std::count(site->sums.begin(), site->sums.end(), index) != 0) return;
-    passes_label_ |= computes_from_label(index, *held);
-    for (const Access& access : facts_.accesses(index)) {
-      if (!access.writes || access.first >= kFirstVgpr) continue;
-      for (Location location = access.first; location < access.first + access.count; ++location) {
-        const bool is_site = site != nullptr && site->span.first == index && location == access.first;
-        if (watched_[location]) assign(held, location, is_site ? site->label : kNone);
-      }
-    }
-  }
-
-  void leave(Block& block, SharedHeld& held) const {
-    const Location through = register_in(facts_.accesses(block.end - 1), false);
-    const bool calls = facts_.opcode(block.end - 1).is(Trait::call);
-    std::vector<uint32_t>& targets = calls ? block.callees : block.successors;
-    targets.clear();
-    bool unknown = false;
-    bool external = false;
-    for (const auto& [location, label] : *held) {
-      if (location != through) continue;
-      if (flow_.block_of(label) != kNone) targets.push_back(flow_.block_of(label));
-      unknown |= label == kNone;
-      external |= label != kNone && flow_.block_of(label) == kNone;
-    }
-    if (!calls) {
-      block.exit = unknown || targets.empty() ? Block::Exit::Indirect : Block::Exit::Successors;
-      // A long branch's address is spent. Forgetting it keeps the sets small.
-      assign(held, through, kNone);
-    } else if (unknown || external == !targets.empty()) {
-      block.exit = Block::Exit::UnknownCall;
-    } else {
-      block.exit = external ? Block::Exit::External : Block::Exit::Call;
-    }
-  }
-
-  void visit(uint32_t number) {
-    Block& block = blocks_[number];
-    SharedHeld held = held_[number];
-    for (uint32_t index = block.begin; index + 1 < block.end; ++index) step(index, held);
-    if (std::binary_search(waiting_.begin(), waiting_.end(), number)) leave(block, held);
-    step(block.end - 1, held);
-    for (const uint32_t next : block.successors) reach(next, held);
-    for (const uint32_t next : block.callees) reach(next, held);
-  }
-
-  const Facts& facts_;
-  const ControlFlow& flow_;
-  std::span<const AddressSite> sites_;
-  std::span<Block> blocks_;
-  std::bitset<kFirstVgpr> watched_;
-  std::vector<uint32_t> waiting_;  // the blocks whose targets are sought
-  std::vector<SharedHeld> held_;   // null until the block is reached
-  std::priority_queue<uint32_t, std::vector<uint32_t>, std::greater<>> dirty_;
-  std::vector<bool> in_code_;
-  bool passes_label_ = false;
-};
-
 }  // namespace
+
+bool touches(std::span<const Access> all, Location location, bool writing) {
+  return std::any_of(all.begin(), all.end(), [&](const Access& access) {
+    return (writing ? access.writes : access.reads) && location >= access.first &&
+           location < access.first + access.count;
+  });
+}
+
+Location register_in(std::span<const Access> all, bool writing) {
+  for (const Access& access : all) {
+    if (access.role != Role::Hidden && (writing ? access.writes : access.reads)) return access.first % kFirstVgpr;
+  }
+  return kScc;
+}
+
+std::vector<bool> find_code_labels(const Facts& facts) {
+  std::vector<bool> in_code(facts.program.symbol_count());
+  std::vector<SymbolId> labels;
+  auto next = facts.labels().begin();
+  bool has_code = false;
+  for (uint32_t index = 0; index < facts.size(); ++index) {
+    if (facts.is_label(index)) labels.push_back(*next++);
+    has_code |= facts.is_machine(index);
+    if (facts.is_directive(index, DirectiveKind::Section)) {
+      labels.clear();
+      has_code = false;
+    }
+    for (; has_code && !labels.empty(); labels.pop_back()) in_code[labels.back()] = true;
+  }
+  return in_code;
+}
 
 bool lands_on_label(const Facts& facts, uint32_t jump) {
   const Program& program = facts.program;
@@ -405,16 +300,15 @@ std::optional<int64_t> bytes_from_here(const Program& program, const Operand& op
 std::vector<AddressSite> find_address_sites(const Facts& facts) {
   if (!facts.any_is(Trait::get_pc)) return {};
   const std::vector<bool> in_code = find_code_labels(facts);
+  std::vector<uint32_t> branches_to(in_code.size());
+  for (uint32_t index = 0; index < facts.size(); ++index) {
+    if (const SymbolId label = facts.target(index); label != kNone) ++branches_to[label];
+  }
   std::vector<AddressSite> sites;
   for (uint32_t index = 0; index < facts.size(); ++index) {
-    if (facts.opcode(index).is(Trait::get_pc)) sites.push_back(read_site(facts, index, in_code));
+    if (facts.opcode(index).is(Trait::get_pc)) sites.push_back(read_site(facts, index, in_code, branches_to));
   }
   return sites;
-}
-
-bool follow_addresses(const Facts& facts, const ControlFlow& flow, std::span<const AddressSite> sites,
-                      std::span<Block> blocks) {
-  return AddressFlow(facts, flow, sites, blocks).run();
 }
 
 uint32_t ByteOffsets::find(uint32_t from, int64_t bytes) {

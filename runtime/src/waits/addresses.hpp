@@ -6,13 +6,20 @@
 #include <utility>
 #include <vector>
 
-#include "waits/rules.hpp"
+#include "waits/facts.hpp"
 #include "wavesmith/flow.hpp"
 
 namespace wavesmith {
 
 // Entries [first, second) of the code.
 using Span = std::pair<uint32_t, uint32_t>;
+
+bool touches(std::span<const Access> all, Location location, bool writing);
+// The first that is named, or else kScc. Scalar registers only: their locations lie below the VGPRs'.
+Location register_in(std::span<const Access> all, bool writing);
+
+// By symbol: whether it is a label in a section with instructions, which may move about after it.
+std::vector<bool> find_code_labels(const Facts& facts);
 
 // The label that an instruction's operands mention first; kNone if there is none.
 SymbolId label_in(const Facts& facts, uint32_t index);

@@ -320,7 +320,8 @@ void sort_needs(std::vector<Need>& needs) {
     return uint64_t{need.before} << 16U | static_cast<unsigned>(need.kind) << 8U | need.rule;
   };
   const auto rank = [&](const Need& need) {
-    return std::tuple(place(need), need.kind == Need::Kind::Hazard ? -need.count : need.count, need.cause);
+    return std::tuple(place(need), need.kind == Need::Kind::Hazard ? -need.count : need.count, need.cause,
+                      need.at_unknown_target);
   };
   // Each call of a function finds the same needs in it. Most repeats go before they cost any sorting.
   std::array<const Need*, 256> recent{};

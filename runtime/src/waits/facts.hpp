@@ -138,8 +138,7 @@ struct Footprint {
 };
 
 // Passes ask here, not the code: that is many times as large, and a long program's lies outside the cache.
-// Generated kernels are mostly repeats, and scheduling changes few instructions, so each distinct one is described
-// once.
+// Generated kernels are mostly repeats, and scheduling changes few instructions, so descriptions are shared and kept.
 class Facts {
  public:
   explicit Facts(const Program& program);

@@ -27,9 +27,10 @@ class Placer {
       : program_(program), analysis_(analysis), notes_(analysis.facts.rules.hazards.size()) {}
 
   // Whether a vector move was among the cures. It may open hazards of its own.
-  bool place(std::span<const Need> counter_needs, std::span<const PlacedWait> waits, bool cautious = false) {
+  bool place(std::span<const Need> counter_needs, std::span<const PlacedWait> waits, bool reordered = false) {
     for (const Need& need : counter_needs) point_for(need.before, need.cause);
-    const std::vector<Need> needs = find_hazard_needs(facts_, paths_, waits, cautious);
+    // After reordering the author's no-ops are gone, and they may have been for code in another file.
+    const std::vector<Need> needs = find_hazard_needs(facts_, paths_, waits, reordered);
     auto wait = waits.begin();
     for (auto need = needs.begin(); wait != waits.end() || need != needs.end();) {
       const uint32_t before =
@@ -38,7 +39,7 @@ class Placer {
       place_at(before, wait != waits.end() && wait->before == before ? wait++->wait : Wait(), {need, last});
       need = last;
     }
-    if (insertions_.empty()) return false;
+    if (insertions_.empty() && !reordered) return false;
     program_.edit(erased_, std::move(insertions_));
     analysis_.update();
     return has_moves_;
@@ -182,7 +183,6 @@ void place_waits(Program& program, Analysis& analysis, const Obligations& obliga
   const std::vector<Need> needs = find_counter_needs(analysis.facts, analysis.paths, &keeper).needs;
   std::vector<PlacedWait> waits = waits_for(analysis.facts.rules, needs);
   if (adjust) adjust(waits);
-  // The author's no-ops are gone, and they may have been for code in another file.
   if (Placer(program, analysis).place(needs, waits, true)) repair(program, analysis);
   if (needs_banks(program)) {
     place_banks(program);

@@ -151,7 +151,8 @@ struct Rules {
   PatternId indexing_on;
   PatternId indexing_off;
   PatternId relative_jump;
-  PatternId wide_sum;  // this and the next two may take part in computing a label's address
+  PatternId wide_sum;  // this and the next three may take part in computing a label's address
+  PatternId wide_difference;
   PatternId scalar_move;
   PatternId magnitude;
 };
