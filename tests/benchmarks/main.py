@@ -21,6 +21,7 @@ from gemm import Gemm  # noqa: E402
 NATIVE = Path(shutil.which("wavesmith")).resolve().with_name("benchmarks")
 STAGES = "parse lower check reorder repair schedule verify report text code_object disassemble".split()  # noqa: SIM905
 LARGE = 20_000
+COMMAND_ROUNDS = 4
 
 
 def table(title, columns, rows):
@@ -43,13 +44,13 @@ def seconds(work, rounds=5):
     return min(once() for _ in range(rounds))
 
 
-def process_seconds(*words, accept=(0,)):
+def process_seconds(words, accept):
     def work():
         done = subprocess.run(list(map(str, words)), stdout=subprocess.DEVNULL, stderr=subprocess.PIPE)
         if done.returncode not in accept:
             sys.exit(f"{words} failed:\n{done.stderr.decode()[:1000]}")
 
-    return seconds(work)
+    return seconds(work, rounds=2)
 
 
 def instructions(path):
@@ -96,11 +97,18 @@ def command_times(path, out):
         "diff": ["diff", path, out / "k.s"],
         "isa": ["isa"],
     }
+    commands = {
+        "llvm-mc": [tool("llvm-mc"), *flags, path, "-o", out / "k.o"],
+        "ld.lld": [tool("ld.lld"), "-shared", out / "k.o", "-o", out / "linked"],
+    } | {name: ["wavesmith", *call] for name, call in calls.items()}
     findings = ("check", "diff")
-    return {
-        "llvm-mc": process_seconds(tool("llvm-mc"), *flags, path, "-o", out / "k.o"),
-        "ld.lld": process_seconds(tool("ld.lld"), "-shared", out / "k.o", "-o", out / "linked"),
-    } | {name: process_seconds("wavesmith", *call, accept=(0, int(name in findings))) for name, call in calls.items()}
+    return {name: process_seconds(words, accept=(0, int(name in findings))) for name, words in commands.items()}
+
+
+def least_command_times(paths, out):
+    """The rounds of one file lie far apart, so that a busy spell of the machine spoils only one."""
+    rounds = [[command_times(path, out) for path in paths] for _ in range(COMMAND_ROUNDS)]
+    return [{name: min(times[name] for times in file) for name in file[0]} for file in zip(*rounds, strict=True)]
 
 
 def speed_up(times, name):
@@ -112,7 +120,7 @@ def command(options):
     for title, paths in inputs(options).items():
         columns += [f"{title} ({sum(map(instructions, paths)) // len(paths):,} instructions), ms", "LLVM / this"]
         columns += ["worst file"] * (len(paths) > 1)
-        each = [command_times(path, options.scratch) for path in paths]
+        each = least_command_times(paths, options.scratch)
         mean = {name: 1e3 * sum(times[name] for times in each) / len(paths) for name in each[0]}
         for name, time in mean.items():
             ratios = [speed_up(mean, name), *([min(speed_up(times, name) for times in each)] * (len(each) > 1))]

@@ -64,6 +64,7 @@ class Checker {
     std::sort(kernels.begin(), kernels.end(),
               [&](const Kernel& a, const Kernel& b) { return entry_of(a) < entry_of(b); });
     std::vector<uint32_t> owners(paths_.nodes().size(), kNone);
+    std::vector<uint32_t> block_owners(paths_.flow.blocks().size(), kNone);
     std::vector<std::array<Excess, 3>> excesses(kernels.size());
     for (uint32_t number = 0; number < owners.size(); ++number) {
       const Paths::Node& node = paths_.nodes()[number];
@@ -75,7 +76,9 @@ class Checker {
       const uint32_t owner = owners[number];
       if (owner == kNone) continue;
       for (const uint32_t next : paths_.successors(number)) owners[next] = owner;
-      check_registers(paths_.block(node), kernels[owner], excesses[owner]);
+      // Another call's copy of a block can show nothing new.
+      if (std::exchange(block_owners[node.block], owner) != owner)
+        check_registers(paths_.block(node), kernels[owner], excesses[owner]);
     }
     for (size_t number = 0; number < kernels.size(); ++number) report_excesses(kernels[number], excesses[number]);
   }
@@ -95,7 +98,7 @@ class Checker {
   void check_registers(const Block& block, const Kernel& kernel, std::array<Excess, 3>& excesses) {
     const std::array<uint32_t, 3> limits = limits_of(kernel);
     for (uint32_t index = block.begin; index < block.end; ++index) {
-      // A repeat, or another call's copy, can show nothing new.
+      // A repeat can show nothing new.
       if (std::exchange(checked_for_[facts_.number(index)], &kernel) == &kernel) continue;
       for (const Use& use : facts_.uses(index)) {
         if (use.by_index || use.first >= kFirstBuffer || (use.first >= kVcc && use.first < kFirstVgpr)) continue;
