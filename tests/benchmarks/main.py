@@ -156,7 +156,7 @@ def stages(options):
 
 def builder(options):
     rows = []
-    for count in (1000, LARGE, 1_000_000):
+    for count in (200, 1000, LARGE, 1_000_000):
         writers = ("wavesmith", "asmjit-assembler", "asmjit-builder")
         ours, *theirs = (output_of(NATIVE, count, writer)["seconds"] * 1e9 / count for writer in writers)
         rows.append([f"{count:,}", ours, *theirs, *(ours / time for time in theirs)])

@@ -26,7 +26,11 @@ using namespace wavesmith;
 constexpr int kGroup = 8;  // instructions in each writer's loop
 constexpr int kLeastRounds = 4;
 
-double now() { return static_cast<double>(std::clock()) / CLOCKS_PER_SEC; }
+double now() {
+  timespec time{};
+  clock_gettime(CLOCK_PROCESS_CPUTIME_ID, &time);
+  return static_cast<double>(time.tv_sec) + 1e-9 * static_cast<double>(time.tv_nsec);
+}
 
 // getrusage() would count the memory of the process that started this one.
 size_t peak_bytes() {
