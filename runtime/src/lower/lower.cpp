@@ -5,7 +5,9 @@
 #include <algorithm>
 
 #include "encode/encoded.hpp"
+#include "lower/live_flags.hpp"
 #include "lower/rewrite.hpp"
+#include "waits/facts.hpp"
 #include "wavesmith/access.hpp"
 #include "wavesmith/banks.hpp"
 #include "wavesmith/flow.hpp"
@@ -15,43 +17,11 @@ namespace wavesmith {
 namespace {
 
 using lowering::Clobber;
-
-// A set of SCC and VCC's two halves.
-using Flags = uint8_t;
-
-Flags flags_of(const Access& access) {
-  const auto has = [&](Location location) {
-    return int{location >= access.first && location < access.first + access.count};
-  };
-  return static_cast<Flags>(has(kScc) | has(kVcc) << 1 | has(kVcc + 1) << 2);
-}
+using lowering::Flags;
 
 Flags flags_of(Clobber clobber, const Target& target) {
-  if (clobber == Clobber::Scc) return 1;
-  return target.wave == 32 ? 2 : 6;
-}
-
-// For each entry, the flags that something may read before it writes them, once the entry has run.
-std::vector<Flags> live_flags(const Program& program, const ControlFlow& flow) {
-  const auto blocks = flow.blocks();
-  std::vector<Flags> after(program.code.size());
-  std::vector<Flags> at_start(blocks.size());
-  for (bool changed = true; std::exchange(changed, false);) {
-    for (size_t index = blocks.size(); index-- > 0;) {
-      Flags live = 0;
-      for (const uint32_t next : blocks[index].successors) live |= at_start[next];
-      for (const uint32_t next : blocks[index].callees) live |= at_start[next];
-      for (uint32_t at = blocks[index].end; at-- > blocks[index].begin;) {
-        after[at] = live;
-        if (!program.code[at].is_machine()) continue;
-        const Accesses all = accesses(program.target(), program.code[at]);
-        for (const Access& access : all) live &= access.writes ? ~flags_of(access) : live;
-        for (const Access& access : all) live |= access.reads ? flags_of(access) : 0;
-      }
-      changed |= std::exchange(at_start[index], live) != live;
-    }
-  }
-  return after;
+  if (clobber == Clobber::Scc) return lowering::kSccFlag;
+  return target.wave == 32 ? lowering::kVccLowFlag : lowering::kVccLowFlag | lowering::kVccHighFlag;
 }
 
 class ProgramLowering {
@@ -116,7 +86,7 @@ class ProgramLowering {
   }
 
   void check_expansions() {
-    const ControlFlow flow(program_);
+    const Paths paths{Facts(program_)};
     std::vector<Flags> live;
     for (const Expanded& each : expansions_) {
       const auto refuse = [&](std::string_view why) {
@@ -124,10 +94,10 @@ class ProgramLowering {
             *each.given,
             fmt::format("cannot lower {} for {}: {}", name_of(each.given->mnemonic), target_.chip->name, why)));
       };
-      if (flow.pinned(each.first_step) || flow.pinned(each.last_step))
+      if (paths.flow.pinned(each.first_step) || paths.flow.pinned(each.last_step))
         refuse("its parts would move code whose address is fixed by a number");
       if (each.clobbers == Clobber::Nothing) continue;
-      if (live.empty()) live = live_flags(program_, flow);
+      if (live.empty()) live = lowering::live_flags(program_, paths);
       if ((live[each.last_step] & flags_of(each.clobbers, target_)) != 0)
         refuse(fmt::format("its parts overwrite {}, which a later instruction reads",
                            each.clobbers == Clobber::Scc ? "SCC" : "VCC"));
