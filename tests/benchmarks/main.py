@@ -183,18 +183,24 @@ def trees(options):
     table("The rocisa package", columns, rows.values())
 
 
-def scaling(options):
+def least_in_turns(commands):
+    """Each command's least figures. They take turns, as a shared machine's speed can halve for seconds on end."""
     # Left alone, glibc would reuse the small run's buffers from round to round, and map the large run's anew.
-    alike = {"env": os.environ | {"MALLOC_MMAP_THRESHOLD_": "131072"}}
+    alike = os.environ | {"MALLOC_MMAP_THRESHOLD_": "131072"}
+    turns = [[output_of(*words, env=alike) for words in commands] for _ in range(3)]
+    return [{key: min(run[key] for run in runs) for key in runs[0]} for runs in zip(*turns, strict=True)]
+
+
+def scaling(options):
     rows, sizes = {}, (100_000, 1_000_000)
     for shape in SHAPES:
         paths = [write_synthetic(options.scratch, size, shape) for size in sizes]
         runs = {stage: (stage, paths) for stage in STAGES}
         runs |= {"lower": ("lower", map(with_neutral_names, paths)), "lower, with nothing to do": runs["lower"]}
         for name, (stage, files) in runs.items():
-            small, large = (output_of(NATIVE, path, stage, **alike) for path in files)
+            small, large = least_in_turns([(NATIVE, path, stage) for path in files])
             rows.setdefault(name, [name]).extend(large[key] / small[key] for key in ("seconds", "bytes"))
-        small, large = (output_of(sys.executable, HERE / "trees.py", "steps", size, shape, **alike) for size in sizes)
+        small, large = least_in_turns([(sys.executable, HERE / "trees.py", "steps", size, shape) for size in sizes])
         for step in [step for step in small if step != "bytes"]:
             memory = large["bytes"] / small["bytes"] if step == "build" else ""
             rows.setdefault(f"Python {step}", [f"Python {step}"]).extend([large[step] / small[step], memory])
