@@ -5,7 +5,7 @@ list(FILTER tables INCLUDE REGEX "/generated/tables/[^/]*\\.cpp$")
 add_library(wavesmith_runtime STATIC ${sources} ${tables} ../cmake/fmt.cpp ${WAVESMITH_YAML_OBJECTS})
 add_library(wavesmith::runtime ALIAS wavesmith_runtime)
 add_dependencies(wavesmith_runtime wavesmith_generate)
-target_compile_features(wavesmith_runtime PUBLIC cxx_std_20)
+target_compile_features(wavesmith_runtime PUBLIC cxx_std_23)
 target_include_directories(wavesmith_runtime PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>
                                                     $<BUILD_INTERFACE:${WAVESMITH_GENERATED}> PRIVATE src)
 target_link_libraries(wavesmith_runtime PRIVATE $<BUILD_INTERFACE:wavesmith_libraries> ${WAVESMITH_YAML})

@@ -1,4 +1,4 @@
-cmake_minimum_required(VERSION 3.22)
+cmake_minimum_required(VERSION 4.4)
 project(gemm LANGUAGES CXX)
 
 set(WAVESMITH_SOURCE "" CACHE PATH "A checkout of wavesmith, to build along with this in place of an installed copy")

@@ -10,9 +10,7 @@ using namespace wavesmith;
 namespace {
 
 template <class... Arguments>
-constexpr bool kAdds = requires(Builder k, Arguments... arguments) {
-  k.s_add_u32(arguments...);
-};
+constexpr bool kAdds = requires(Builder k, Arguments... arguments) { k.s_add_u32(arguments...); };
 static_assert(kAdds<Scalar, Scalar, int>);
 static_assert(!kAdds<Scalar, Vector, int> && !kAdds<int, Scalar, Scalar> && !kAdds<Scalar, Scalar>);
 static_assert(!kAdds<Scalar, Scalar, Label>);

@@ -55,11 +55,17 @@ struct Label : Typed<kLabel> {
 template <unsigned Classes>
 struct In : Operand {
   template <unsigned Class>
-  constexpr In(const Typed<Class>& given) requires((Classes & Class) != 0) : Operand(given.operand) {}
+  constexpr In(const Typed<Class>& given)
+    requires((Classes & Class) != 0)
+      : Operand(given.operand) {}
   template <std::integral Number>
-  constexpr In(Number number) requires((Classes & kConstant) != 0) : Operand(integer(static_cast<int64_t>(number))) {}
+  constexpr In(Number number)
+    requires((Classes & kConstant) != 0)
+      : Operand(integer(static_cast<int64_t>(number))) {}
   template <std::floating_point Number>
-  constexpr In(Number number) requires((Classes & kConstant) != 0) : Operand(real(number)) {}
+  constexpr In(Number number)
+    requires((Classes & kConstant) != 0)
+      : Operand(real(number)) {}
 };
 
 struct InstructionModifier : Operand {};

@@ -27,8 +27,7 @@ std::string_view word_for(const std::array<ElfWord, Size>& keywords, uint32_t va
 
 // Names come from the file, and must stay names in the text.
 std::string spelled_name(std::string name) {
-  std::replace_if(
-      name.begin(), name.end(), [](unsigned char c) { return c < ' ' || c == '"' || c == '\\'; }, '_');
+  std::replace_if(name.begin(), name.end(), [](unsigned char c) { return c < ' ' || c == '"' || c == '\\'; }, '_');
   if (name.empty() || is_digit(name[0]) || name == "." || name.starts_with(".amdgcn.")) name.insert(0, "_");
   std::string spelled;
   print_symbol_name(spelled, name);

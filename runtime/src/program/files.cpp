@@ -49,7 +49,7 @@ struct File {
 
 std::string read_file(const std::string& path) {
   const File file(path == "-" ? dup(STDIN_FILENO) : open(path.c_str(), O_RDONLY | O_CLOEXEC));
-  struct stat status {};
+  struct stat status{};
   if (file.descriptor < 0 || fstat(file.descriptor, &status) != 0) fail(path, "read");
   std::string text;
   // The spare room shows the end of the file at once, and takes a missing last newline.
@@ -69,7 +69,7 @@ std::string read_file(const std::string& path) {
 }
 
 void write_file(const std::string& path, std::span<const std::byte> bytes) {
-  struct stat status {};
+  struct stat status{};
   const bool exists = stat(path.c_str(), &status) == 0;
   // A pipe or a device cannot be replaced.
   if (path == "-" || (exists && !S_ISREG(status.st_mode))) {

@@ -309,8 +309,7 @@ CounterNeeds find_counter_needs(const Facts& facts, const Paths& paths, Obligati
   const auto pass = [&](const Paths::Node& node, size_t successor, const InFlight& state, InFlight& arriving) {
     arriving.add(state, walk.outcomes(node, successor));
   };
-  std::vector<Need> needs = solve<InFlight, Need>(
-      paths, [&](auto&... arguments) { walk.visit(arguments...); }, pass);
+  std::vector<Need> needs = solve<InFlight, Need>(paths, [&](auto&... arguments) { walk.visit(arguments...); }, pass);
   sort_needs(needs);
   return {std::move(needs), std::move(walk.foreign_waits)};
 }

@@ -14,7 +14,7 @@ namespace wavesmith::writer {
 
 // With a `sample`, the value is `value` only if the chip accepts it.
 struct Capability {
-  CapabilityMap Capabilities::*map;
+  CapabilityMap Capabilities::* map;
   std::string_view key;
   std::optional<int> value;
   std::string_view sample = {};

@@ -115,7 +115,7 @@ bool KnownValues::repeats(Statement& statement, bool is_protected) {
     const Register* range = as_register(operand);
     const std::optional<int64_t> first = range != nullptr ? locate(*range) : std::nullopt;
     if (range != nullptr && range->file == Register::File::Scalar && ends) {
-      is_move&& is_first&& first && !is_protected ? void(moved_to = first) : forget(first, range->count);
+      is_move && is_first && first && !is_protected ? void(moved_to = first) : forget(first, range->count);
     } else if (range == nullptr && is_first && shape.written != 0 && Py_TYPE(operand)->tp_dealloc != destroy) {
       forget_all();  // a destination of the user's own class
     }

@@ -31,7 +31,7 @@ inline Slab* new_slab() {
   static char* block = nullptr;
   static size_t used = kBlockBytes;
   if (used == kBlockBytes) {
-    block = static_cast<char*>(::operator new (kBlockBytes, std::align_val_t{Slab::kBytes}));
+    block = static_cast<char*>(::operator new(kBlockBytes, std::align_val_t{Slab::kBytes}));
     used = 0;
   }
   return new (block + std::exchange(used, used + Slab::kBytes)) Slab;

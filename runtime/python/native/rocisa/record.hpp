@@ -169,8 +169,8 @@ extern Class register_class;
 inline const Class& class_of(const PyObject* object) {
   const PyTypeObject* type = object->ob_type;
   while ((type->tp_flags & Py_TPFLAGS_HEAPTYPE) != 0) [[unlikely]] {
-      type = type->tp_base;
-    }
+    type = type->tp_base;
+  }
   return *reinterpret_cast<const Class*>(type);
 }
 inline const Class& class_of(const Record* record) { return class_of(&record->head); }

@@ -136,13 +136,9 @@ void bind_labels(nb::module_& label) {
       .def("getNameIndex", &LabelManager::at, "name"_a, "index"_a)
       .def("getUniqueName", [](LabelManager& self) { return self.unique("label"); })
       .def("getUniqueNamePrefix", &LabelManager::unique, "prefix"_a)
-      .def("__getstate__",
-           [](const LabelManager& self) {
-             return State{self.counts, self.next_unique};
-           })
-      .def("__setstate__", [](LabelManager& self, const State& state) {
-        new (&self) LabelManager{state.first, state.second};
-      });
+      .def("__getstate__", [](const LabelManager& self) { return State{self.counts, self.next_unique}; })
+      .def("__setstate__",
+           [](LabelManager& self, const State& state) { new (&self) LabelManager{state.first, state.second}; });
 }
 
 void bind_register_pool(nb::module_& module) {
