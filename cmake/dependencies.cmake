@@ -23,29 +23,33 @@ target_compile_definitions(wavesmith_libraries INTERFACE XXH_INLINE_ALL MSGPACK_
 find_package(fmt 9 QUIET)
 if(fmt_FOUND AND fmt_VERSION VERSION_LESS 11)
   get_target_property(fmt_headers fmt::fmt INTERFACE_INCLUDE_DIRECTORIES)
+  set(WAVESMITH_FMT_SOURCE ${CMAKE_CURRENT_LIST_DIR}/fmt.cpp)
 else()
-  wavesmith_fetch(fmt fmtlib/fmt e69e5f977d458f2650bb346dadf2ad30c5320281) # 10.2.1
+  wavesmith_fetch(fmt fmtlib/fmt 208219daff58f2a7438f6931cc2ddc358acf33ef) # 12.2.1
   set(fmt_headers ${fmt_SOURCE_DIR}/include)
+  set(WAVESMITH_FMT_SOURCE ${fmt_SOURCE_DIR}/src/format.cc)
+  # Since 11, the light <fmt/core.h> has fmt::format only on request.
+  target_compile_definitions(wavesmith_libraries INTERFACE FMT_DEPRECATED_HEAVY_CORE)
 endif()
 
 find_package(CLI11 2.1 QUIET)
 if(CLI11_FOUND)
   get_target_property(cli11_headers CLI11::CLI11 INTERFACE_INCLUDE_DIRECTORIES)
 else()
-  wavesmith_fetch(cli11 CLIUtils/CLI11 6c7b07a878ad834957b98d0f9ce1dbe0cb204fc9) # 2.4.2
+  wavesmith_fetch(cli11 CLIUtils/CLI11 cbd58a3696887b34c70949aef21a71735a0c2ad5) # 2.7.2
   set(cli11_headers ${cli11_SOURCE_DIR}/include)
 endif()
 
 # Distributions ship the next three with no CMake package, or with one that asks for Boost.
 find_path(xxhash_headers xxhash.h NO_CACHE)
 if(NOT xxhash_headers)
-  wavesmith_fetch(xxhash Cyan4973/xxHash bbb27a5efb85b92a0486cf361a8635715a53f6ba) # 0.8.2
+  wavesmith_fetch(xxhash Cyan4973/xxHash c87183a77d67f7d37e3d2d1b7eaac5e7c695e4f0) # 0.8.4
   set(xxhash_headers ${xxhash_SOURCE_DIR})
 endif()
 
 find_path(msgpack_headers msgpack.hpp NO_CACHE)
 if(NOT msgpack_headers)
-  wavesmith_fetch(msgpack msgpack/msgpack-c 8c602e8579c7e7d65d6f9c6703c9699db3fb0488) # cpp-6.1.0
+  wavesmith_fetch(msgpack msgpack/msgpack-c e1b8bc889d0c16714fc9236af4b954cbfa182be4) # cpp-9.0.0
   set(msgpack_headers ${msgpack_SOURCE_DIR}/include)
 endif()
 
@@ -79,7 +83,7 @@ if(WAVESMITH_TESTS)
   find_package(Catch2 QUIET)
   if(NOT TARGET Catch2::Catch2WithMain)
     FetchContent_Declare(catch2 GIT_REPOSITORY https://github.com/catchorg/Catch2.git
-                         GIT_TAG fa43b77429ba76c462b1898d6cd2f2d7a9416b14) # 3.7.1
+                         GIT_TAG 08092139210881f01a34e60c5f2fd6afa0ea4024) # 3.16.1
     FetchContent_MakeAvailable(catch2)
   endif()
 endif()

@@ -2,7 +2,7 @@ file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*.cpp)
 set(tables ${WAVESMITH_GENERATED_FILES})
 list(FILTER tables INCLUDE REGEX "/generated/tables/[^/]*\\.cpp$")
 
-add_library(wavesmith_runtime STATIC ${sources} ${tables} ../cmake/fmt.cpp ${WAVESMITH_YAML_OBJECTS})
+add_library(wavesmith_runtime STATIC ${sources} ${tables} ${WAVESMITH_FMT_SOURCE} ${WAVESMITH_YAML_OBJECTS})
 add_library(wavesmith::runtime ALIAS wavesmith_runtime)
 add_dependencies(wavesmith_runtime wavesmith_generate)
 target_compile_features(wavesmith_runtime PUBLIC cxx_std_23)

@@ -69,9 +69,8 @@ def _describer() -> Path:
         program.parent.mkdir(exist_ok=True)
         # The shared library hides the map from pseudo opcodes to real ones.
         flags = configuration("--link-static", "--cxxflags", "--ldflags", "--libs", "amdgpudisassembler").split()
-        subprocess.run(
-            [os.environ.get("CXX", "c++"), "-O1", source, "-o", program, *flags, "-Wl,--gc-sections"], check=True
-        )
+        flags += ["-std=c++23", "-O1", "-Wl,--gc-sections"]
+        subprocess.run([os.environ.get("CXX", "c++"), source, "-o", program, *flags], check=True)
     return program
 
 

@@ -45,7 +45,7 @@ class Output {
     results_[index] = std::move(result);
     if (shows_progress_) std::fputs("\r\033[K", stderr);
     for (; printed_ < results_.size() && results_[printed_]; ++printed_) {
-      const Batch::Result next = std::move(*results_[printed_]);
+      const Batch::Result next = std::move(results_[printed_].value());
       std::fwrite(next.out.data(), 1, next.out.size(), stdout);
       std::fflush(stdout);
       std::fwrite(next.errors.data(), 1, next.errors.size(), stderr);
@@ -108,8 +108,7 @@ std::vector<std::string> files_under(const std::string& folder, const std::vecto
     // Editors and archivers leave hidden files such as .#k.s and ._k.s.
     if (path.filename().native().starts_with('.') || (!skipped.empty() && fs::equivalent(path, skipped, ignored))) {
       walk.disable_recursion_pending();
-    } else if (std::find(extensions.begin(), extensions.end(), path.extension()) != extensions.end() &&
-               !is_folder(path)) {
+    } else if (std::ranges::contains(extensions, path.extension()) && !is_folder(path)) {
       names.push_back(path.lexically_relative(folder));
     }
   }

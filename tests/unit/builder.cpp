@@ -20,7 +20,7 @@ bool encodes_as(Builder& k, const std::string& text) {
   return built.machine_code() == parse(text, {.chip = std::string(built.target().chip->name)}).machine_code();
 }
 
-bool has(std::string_view text, std::string_view part) { return text.find(part) != std::string_view::npos; }
+bool has(std::string_view text, std::string_view part) { return text.contains(part); }
 
 std::string fault_of(Builder& k) {
   try {

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <map>
+#include <ranges>
 #include <set>
 
 #include "program/data.hpp"
@@ -18,8 +19,7 @@ namespace {
 
 // A linker may give sections another order.
 void sort_sections(Object& object) {
-  std::vector<std::string> names;
-  for (const Object::Section& section : object.sections) names.push_back(section.name);
+  const std::vector names(std::from_range, object.sections | std::views::transform(&Object::Section::name));
   std::sort(object.sections.begin(), object.sections.end(),
             [](const auto& a, const auto& b) { return a.name < b.name; });
   std::map<std::string_view, uint32_t> numbers;

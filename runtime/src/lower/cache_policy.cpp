@@ -16,8 +16,7 @@ std::optional<CachePolicy::Access> access_of(const Opcode& opcode) {
 }
 
 bool sets_modifier_of(std::span<const Operand> words, const Operand& operand) {
-  return operand.kind == Operand::Kind::Modifier &&
-         std::ranges::find(words, operand.modifier, &Operand::modifier) != words.end();
+  return operand.kind == Operand::Kind::Modifier && std::ranges::contains(words, operand.modifier, &Operand::modifier);
 }
 
 // One or two policies that ask for all that is needed, and for the least else.

@@ -48,7 +48,7 @@ std::vector<Flags> live_flags(const Program& program, const Paths& paths) {
   std::vector<Flags> after(program.code.size());
   std::vector<Flags> at_end(predecessors.size());
   std::vector<uint32_t> work(nodes.size());
-  std::iota(work.begin(), work.end(), 0);
+  std::ranges::iota(work, 0);
   while (!work.empty()) {
     const uint32_t node = work.back();
     work.pop_back();

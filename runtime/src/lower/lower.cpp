@@ -61,7 +61,7 @@ class ProgramLowering {
     Clobber clobbered = Clobber::Nothing;
     if (lowering::foreign_wait(*target_.chip, given, 0)) {
       for (Instruction& part :
-           wait_instructions(target_, *lowering::foreign_wait(*target_.chip, given, used_counters()))) {
+           wait_instructions(target_, lowering::foreign_wait(*target_.chip, given, used_counters()).value())) {
         out_.push_back(std::move(part));
       }
     } else if (auto [fault, clobbers] = lowering::rewrite(target_, given, out_); fault) {

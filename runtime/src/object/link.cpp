@@ -60,6 +60,7 @@ std::vector<Piece> merge_pieces(Object::Section& section) {
 
 void merge_constants(Object& object) {
   std::vector<std::vector<Piece>> pieces;
+  pieces.reserve(object.sections.size());
   for (Object::Section& section : object.sections) pieces.push_back(merge_pieces(section));
   const auto moved = [&](const Object::Symbol& symbol, uint64_t offset) {
     if (symbol.section >= pieces.size() || pieces[symbol.section].empty()) return offset;
@@ -107,6 +108,7 @@ class Linker {
     }
     merge_constants(object);
     std::vector<Home> homes;
+    homes.reserve(object.sections.size());
     for (Object::Section& section : object.sections) homes.push_back(add_section(section, object.origin));
     std::vector<uint32_t> numbers;
     for (Object::Symbol& symbol : object.symbols) {

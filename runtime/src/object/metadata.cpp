@@ -171,7 +171,7 @@ void check(Node& map, std::span<const Rule> rules) {
     if (rule.kind == Kind::Text && value->kind < Kind::Text) value->kind = Kind::Text;
     if (value->kind != rule.kind)
       value->fail(fmt::format("{} must be {}", rule.key, kNames[static_cast<int>(rule.kind)]));
-    if (!rule.choices.empty() && rule.choices.find(' ' + value->text + ' ') == std::string_view::npos) {
+    if (!rule.choices.empty() && !rule.choices.contains(' ' + value->text + ' ')) {
       value->fail(fmt::format("'{:.60}' is no {}", value->text, rule.key));
     }
   }

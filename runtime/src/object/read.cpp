@@ -184,14 +184,14 @@ class ObjectReader {
               "a relocation is invalid");
       uint32_t symbol = object_.symbols.size();
       if (relative) {
-        object_.symbols.push_back({{}, target->section, target->offset});
+        object_.symbols.push_back({{}, target.value().section, target.value().offset});
       } else {
         const auto found = globals_.find(name(names.sh_link, symbols[ELF64_R_SYM(read.r_info)].st_name));
         require(found != globals_.end(), "a relocation names no global symbol");
         symbol = found->second;
       }
-      add_relocation(place->section, {place->offset, relative ? RelocationType::Abs64 : type_of(read), symbol,
-                                      relative ? 0 : read.r_addend});
+      add_relocation(place.value().section, {place.value().offset, relative ? RelocationType::Abs64 : type_of(read),
+                                             symbol, relative ? 0 : read.r_addend});
     }
   }
 

@@ -91,7 +91,7 @@ class Finder {
       return offset_from_counter(load<uint64_t>(&bytes()[place]), {{place, Rel64, Got}});
     const uint64_t value = load<int32_t>(&bytes()[place]);
     if (low_half_) {
-      const uint64_t low = *std::exchange(low_half_, {});
+      const uint64_t low = std::exchange(low_half_, {}).value();
       return offset_from_counter(value << 32 | load<uint32_t>(&bytes()[low]),
                                  {{low, Rel32Lo, GotLo}, {place, Rel32Hi, GotHi}});
     }

@@ -119,8 +119,8 @@ SymbolId Symbols::predefine(std::string_view name) {
     if (const auto value = find_constant(*chip, name)) return define(*value);
   }
   if (!name.starts_with(kOwnPrefix)) return kNoSymbol;
-  const size_t file = std::find(kNextFree.begin(), kNextFree.end(), name) - kNextFree.begin();
-  const size_t part = std::find(kVersion.begin(), kVersion.end(), name) - kVersion.begin();
+  const size_t file = std::ranges::find(kNextFree, name) - kNextFree.begin();
+  const size_t part = std::ranges::find(kVersion, name) - kVersion.begin();
   if (file == kNextFree.size() && part == kVersion.size()) return kNoSymbol;
   if (chip == nullptr) throw ValueError{kNoChip};
   ++epoch;

@@ -28,7 +28,7 @@ LowerBound lower_bound(const Graph& graph, const ChipModel& model) {
 
 std::vector<NodeId> given_order(const Graph& graph) {
   std::vector<NodeId> order(graph.size());
-  std::iota(order.begin(), order.end(), NodeId{0});
+  std::ranges::iota(order, NodeId{0});
   return order;
 }
 

@@ -110,7 +110,8 @@ const Graph& GraphBuilder::build(const Stretch& stretch) {
   last_vector_access_ = kNoNode;
   last_in_flight_.fill(kNoNode);
   // A loop's first trip only shows the second what it inherits.
-  for (trip_ = 0; trip_ < (stretch.loop ? 2 : 1); ++trip_) {
+  const uint16_t trips = stretch.loop ? 2 : 1;
+  for (trip_ = 0; trip_ < trips; ++trip_) {
     graph_.edges.clear();
     next_completion_ = first_from(completions_, stretch.begin);
     next_inherited_ = first_from(inherited_, stretch.begin);

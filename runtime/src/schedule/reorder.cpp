@@ -176,7 +176,7 @@ std::vector<uint32_t> reorder(Program& program, const Obligations& obligations) 
 
 std::vector<uint32_t> reorder(Program& program, Analysis& analysis, const Obligations& obligations) {
   std::vector<uint32_t> origin(program.code.size());
-  std::iota(origin.begin(), origin.end(), 0);
+  std::ranges::iota(origin, 0);
   if (has_opaque_operands(analysis.facts)) return origin;
 
   const std::vector<Stretch> all = stretches(analysis.paths.flow);

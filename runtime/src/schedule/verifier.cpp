@@ -131,7 +131,8 @@ std::vector<uint32_t> completing_waits(const Facts& facts, bool as_meant) {
         if ((unordered >> counter & 1) != 0) continue;
         while (heads[counter] + count < queues[counter].size()) {
           const uint32_t operation = queues[counter][heads[counter]++];
-          if ((counting[operation] &= ~(1U << counter)) == 0) waits[operation] = index;
+          counting[operation] &= ~(1U << counter);
+          if (counting[operation] == 0) waits[operation] = index;
         }
       }
     } else if (leaves_block(opcode) && !opcode.is(Trait::branch)) {

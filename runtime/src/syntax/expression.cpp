@@ -226,7 +226,7 @@ class ExpressionParser {
   RelocationType relocation() {
     size_t size = 0;
     while (scanner_.peek(size) == '@' || continues_name(scanner_.peek(size))) ++size;
-    const auto* found = std::find(kRelocations.begin(), kRelocations.end(), scanner_.rest().substr(0, size));
+    const auto* found = std::ranges::find(kRelocations, scanner_.rest().substr(0, size));
     if (found == kRelocations.end()) scanner_.fail("unknown kind of relocation");
     scanner_.advance(size);
     return static_cast<RelocationType>(found - kRelocations.begin());

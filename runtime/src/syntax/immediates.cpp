@@ -137,7 +137,7 @@ class MacroParser {
     bool is_valid = scanner_.peek() == '"' && scanner_.peek(kLaneBits + 1) == '"';
     for (size_t i = 1; i <= kLaneBits; ++i) {
       const char letter = scanner_.peek(i);
-      is_valid &= std::string_view("01pi").find(letter) != std::string_view::npos;
+      is_valid &= std::string_view("01pi").contains(letter);
       masks |= lane_masks(letter > '1' ? 1 : 0, letter == '1' ? 1 : 0, letter == 'i' ? 1 : 0) << (kLaneBits - i);
     }
     if (!is_valid) scanner_.fail("expected five of 0, 1, p and i, in double quotes");

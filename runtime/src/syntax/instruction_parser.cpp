@@ -179,8 +179,10 @@ class InstructionParser {
         if (!whole || name_of(static_cast<Special>(next.value)) != pair + "_hi")
           start.fail("these registers are not a pair");
         list = special(*whole);
-      } else if (next.kind != list.kind || next.value != list.value + list.count || list.count++ == kWidestTuple) {
+      } else if (next.kind != list.kind || next.value != list.value + list.count || list.count == kWidestTuple) {
         start.fail("a list holds up to 32 consecutive registers of one kind");
+      } else {
+        ++list.count;
       }
     }
     scanner_.expect(']');

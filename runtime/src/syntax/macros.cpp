@@ -20,7 +20,7 @@ constexpr auto kTests =
     std::to_array<std::string_view>({".if", ".ifne", ".ifeq", ".ifgt", ".ifge", ".iflt", ".ifle", ".ifdef", ".ifndef",
                                      ".ifnotdef", ".ifb", ".ifnb", ".ifc", ".ifnc", ".ifeqs", ".ifnes"});
 
-bool is_operator(char c) { return std::string_view("+-~/*=|^&!<>").find(c) != std::string_view::npos; }
+bool is_operator(char c) { return std::string_view("+-~/*=|^&!<>").contains(c); }
 
 // A comma ends an argument, and so do blanks unless an operator stands beside them. Brackets and quotes hold it
 // together.
@@ -30,7 +30,7 @@ std::string_view next_argument(Scanner& scanner) {
   for (int depth = 0; end < text.size(); ++end) {
     const char c = text[end];
     if (c == '"') {
-      while (++end < text.size() - 1 && text[end] != '"') end += text[end] == '\\' ? 1 : 0;
+      for (++end; end < text.size() - 1 && text[end] != '"'; ++end) end += text[end] == '\\' ? 1 : 0;
     } else if (c == '(' || c == '[' || c == ')' || c == ']') {
       depth += c == '(' || c == '[' ? 1 : -1;
     } else if (depth <= 0 && c == ',') {
@@ -234,7 +234,7 @@ void Reader::repeat(Scanner& scanner, int /*unused*/) {
   expect_end(scanner);
   const size_t each = std::max(block.body.text.size(), kLeastExpansion);
   if (static_cast<size_t>(count) > limits::kExpandedBytes / each) spend(limits::kExpandedBytes + 1);
-  const bool counts = block.body.text.find("\\+") != std::string_view::npos;
+  const bool counts = block.body.text.contains("\\+");
   for (int64_t trip = 0; trip < count; ++trip) {
     if (!counts) spend(each);
     if (!expand(counts ? substitute(block, {}) : block.body)) break;

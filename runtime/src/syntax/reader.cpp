@@ -69,7 +69,7 @@ void Reader::configure(const ParseOptions& options) {
   } catch (const ValueError& error) {
     throw Error(error.message);
   }
-  state_.features_given = options.chip.find(':') != std::string::npos;
+  state_.features_given = options.chip.contains(':');
   for (const std::string& define : options.defines) {
     const size_t equals = define.find('=');
     read_all(fmt::format(".set {}, {}", define.substr(0, equals),
@@ -90,7 +90,7 @@ void Reader::read_all(std::string text, std::string_view name, bool last) {
 void Reader::read_file_text(std::string text, std::string_view name) {
   const auto refuse = [&](std::string message) { throw Error({{std::move(message), std::string(name)}}); };
   if (text.size() > limits::kFileBytes) refuse(fmt::format("the text is larger than {} MiB", limits::kFileBytes >> 20));
-  if (text.find('\0') != std::string::npos) refuse(kNotText);
+  if (text.contains('\0')) refuse(kNotText);
   unify_line_ends(text);
   std::string_view kept = data_.arena.adopt(std::move(text));
   if (kept.starts_with(kByteOrderMark)) kept.remove_prefix(kByteOrderMark.size());

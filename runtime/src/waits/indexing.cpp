@@ -54,10 +54,10 @@ void Facts::widen(uint32_t index, Kinds kinds) {
     Use use = uses_[number];
     uses_.push_back(use);
     if ((use.kinds & kinds) == 0) continue;
-    const unsigned end = use.first >= kFirstVgpr ? kFirstAgpr : kVcc;
+    const Location end = use.first >= kFirstVgpr ? kFirstAgpr : kVcc;
     use.by_index = true;
     for (use.first += use.count; use.first < end; use.first += use.count) {
-      use.count = std::min(end - use.first, kLongestUse);
+      use.count = std::min<unsigned>(end - use.first, kLongestUse);
       uses_.push_back(use);
       wide.footprint.add(use.first, use.count, use.writes());
     }

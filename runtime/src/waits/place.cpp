@@ -145,11 +145,12 @@ uint32_t insertion_point(const Facts& facts, const ControlFlow& flow, uint32_t b
   uint32_t point = before;
   // Only scalar arithmetic is passed on the way up to the read of the program counter, so counts stay right.
   while (flow.pinned(point) && !(facts.opcode(point).is(Trait::get_pc) && (point == 0 || !flow.pinned(point - 1)))) {
-    if (point == 0 || !flow.pinned(--point) || point == cause || !facts.opcode(point).is(Trait::salu)) {
+    if (point == 0 || !flow.pinned(point - 1) || point - 1 == cause || !facts.opcode(point - 1).is(Trait::salu)) {
       throw Error({program.diagnose(program.code[before],
                                     "this needs a wait or a no-op, but adding one would move code whose address is "
                                     "fixed by a number; `wavesmith check` shows what is missing")});
     }
+    --point;
   }
   while (point > 0 && !flow.pinned(point - 1) &&
          (facts.opcode(point - 1).is(Trait::delay) || facts.opcode(point - 1).is(Trait::clause))) {

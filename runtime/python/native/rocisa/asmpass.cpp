@@ -125,7 +125,7 @@ class Rewriter {
     for (size_t i = 0; i < kept_text_.size() && !definitions_.empty(); ++i) {
       std::erase_if(definitions_, [&, text = kept_text_[i]](const Placed& placed) {
         auto* macro = as<Macro>(placed.item);
-        if (view(text.ptr()).find(view(macro->name)) == std::string_view::npos) return false;
+        if (!view(text.ptr()).contains(view(macro->name))) return false;
         kept_text_.insert(kept_text_.end(), mentioned_by_[macro].begin(), mentioned_by_[macro].end());
         return true;
       });

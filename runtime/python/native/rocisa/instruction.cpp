@@ -32,7 +32,8 @@ nb::list operands_of(Statement& self, std::optional<bool> written) {
   nb::list found;
   size_t index = 0;
   self.each_operand([&](PyObject* operand) {
-    const bool is_written = index < 8 && ((self.shape().written >> index++) & 1U) != 0;
+    const bool is_written = index < 8 && ((self.shape().written >> index) & 1U) != 0;
+    ++index;
     if ((operand != nullptr || keeps_gaps) && written.value_or(is_written) == is_written)
       found.append(or_none(operand));
   });

@@ -25,7 +25,7 @@ class Expansion {
       if (qualifier == "vararg" || (!is_given && qualifier == "req")) return false;
       const nb::object value = is_given ? nb::object(given[arguments_.size()]) : to_str(trimmed(fallback));
       arguments_.push_back({std::string(name), std::string(trimmed(view(nb::str(value).ptr()))), value});
-      if (arguments_.back().text.find('=') != std::string::npos) return false;
+      if (arguments_.back().text.contains('=')) return false;
     }
     return given.size() <= arguments_.size();
   }
@@ -72,7 +72,7 @@ class Expansion {
     bool all = true;
     for (std::string_view terms = text; !terms.empty();) {
       std::string_view right = take(terms, "&&");
-      const bool wants_equal = right.find("==") != std::string_view::npos;
+      const bool wants_equal = right.contains("==");
       const std::string_view left = trimmed(take(right, wants_equal ? "==" : "!="));
       right = right.empty() ? "0" : trimmed(right);
       const std::optional<int64_t> a = parse_integer(left);
@@ -117,12 +117,12 @@ class Expansion {
       return std::all_of(first, first + PyTuple_GET_SIZE(operand), [&](PyObject*& element) { return fill(element); });
     }
     if (Register* range = as_register(operand)) return !range->has(Register::kMacro) || fill(*range);
-    if (!PyUnicode_Check(operand) || view(operand).find('\\') == std::string_view::npos) return true;
+    if (!PyUnicode_Check(operand) || !view(operand).contains('\\')) return true;
     // A register stays an object, so that its bank and its writes are still known.
     const Argument* whole = view(operand).starts_with('\\') ? find(view(operand).substr(1)) : nullptr;
     const bool is_object = whole != nullptr && nature_of(whole->value.ptr()) != 0;
     assign(operand, is_object ? whole->value : to_str(substitute(view(operand))));
-    return is_object || view(operand).find('\\') == std::string_view::npos;
+    return is_object || !view(operand).contains('\\');
   }
 
   bool fill(Register& range) const {

@@ -153,7 +153,7 @@ Input input_of_data_type(const std::string& name) {
   if (name == "XFloat32") return Input::Xf32;
   if (name == "Half" || name == "BFloat16") return Input::Half;
   if (name == "Int8") return Input::Int8;
-  if (name.find("Float8") != std::string::npos) return Input::Float8;
+  if (name.contains("Float8")) return Input::Float8;
   return name.ends_with("Float6") || name == "Float4" ? Input::Narrower : Input::Wide;
 }
 

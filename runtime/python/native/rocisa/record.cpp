@@ -247,7 +247,7 @@ nb::object get_field(Record* record, const Field& field) {
 
 Class& Class::define(const Spec& spec, uint8_t own_nature) {
   std::string_view short_name = spec.name;
-  const std::string_view module = spec.name.find('.') != std::string_view::npos ? take(short_name, ".") : "";
+  const std::string_view module = spec.name.contains('.') ? take(short_name, ".") : "";
   const Class* base = spec.base;
   if (base != nullptr) {
     ancestors = base->ancestors;

@@ -57,7 +57,7 @@ std::optional<int64_t> evaluate(std::string_view term) {
     return left && product ? std::optional(*left - *product) : std::nullopt;
   }
   const bool fits = left && right && std::abs(*left) <= INT32_MAX && std::abs(*right) <= INT32_MAX;
-  return fits && term.find('.') == std::string_view::npos ? std::optional(*left * *right) : std::nullopt;
+  return fits && !term.contains('.') ? std::optional(*left * *right) : std::nullopt;
 }
 
 nb::object rewritten_name(std::string_view text) {
@@ -246,7 +246,7 @@ void bind_name() {
 
 void set_file(Record* self, nb::handle letter) {
   auto& target = *static_cast<Register*>(self);
-  const auto* found = std::find(kPrefixes.begin(), kPrefixes.end(), fmt::format("{}gpr", view(letter.ptr())));
+  const auto* found = std::ranges::find(kPrefixes, fmt::format("{}gpr", view(letter.ptr())));
   if (found == kPrefixes.end()) throw nb::value_error("regType must be 'v', 's', 'acc' or 'm'");
   target.file = static_cast<Register::File>(found - kPrefixes.begin());
 }

@@ -40,7 +40,7 @@ nb::object read_default(std::string_view text) {
   if (text == "[]") return nb::tuple();
   if (text.starts_with('\'')) return to_str(text.substr(1, text.size() - 2));
   if (text.ends_with("()")) return class_named(text.substr(0, text.size() - 2))();
-  if (text.find('.') != std::string_view::npos) return enum_member(text);
+  if (text.contains('.')) return enum_member(text);
   return nb::int_(to_str(text));
 }
 

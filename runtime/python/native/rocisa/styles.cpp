@@ -94,8 +94,7 @@ void print_buffer(Printer& printer, Record* record) {
   }
   const auto* given = as<MemoryModifiers>(self.modifiers()[0]);
   const std::string_view text = self.extra != nullptr ? view(self.rare(rare_names().modifiers)) : "";
-  const bool has_mode = (given != nullptr && flag(given->offen)) || text.find("offen") != std::string_view::npos ||
-                        text.find("idxen") != std::string_view::npos;
+  const bool has_mode = (given != nullptr && flag(given->offen)) || text.contains("offen") || text.contains("idxen");
   const bool lacks_mode = !has_mode && !is_off(self.operands()[1]);
   const bool has_offset = lacks_mode && given != nullptr && number(given->offset) != 0;
   if (has_offset) printer << " offen";
@@ -302,7 +301,7 @@ void Line::end() {
   if (!has_modifiers_) modifiers();
   const std::string_view comment = printer_.with_comments ? view(statement_.comment) : "";
   if (statement_.extra != nullptr && statement_.rare(rare_names().inline_asm) != nullptr) printer_ << R"(\n\t")";
-  if (printer_.for_parser && (statement_.extra != nullptr || comment.find("mem(") != std::string_view::npos)) {
+  if (printer_.for_parser && (statement_.extra != nullptr || comment.contains("mem("))) {
     return end_with_tokens(std::string(comment));
   }
   printer_.end_line(start_, comment);

@@ -82,9 +82,10 @@ void Symbols::define(const ValueSet& set) {
   std::optional<int64_t> value;
   if (set.value == nullptr || PyLong_Check(set.value)) {
     value = number(set.value);
-  } else if (const SplitName name = split_name(view(set.value));
-             (value = parse_integer(name.base)) || (value = find(name.base))) {
-    *value += name.offset;
+  } else {
+    const SplitName name = split_name(view(set.value));
+    value = parse_integer(name.base).or_else([&] { return find(name.base); });
+    if (value) *value += name.offset;
   }
   if (value && number(set.format) != -1) *value += number(set.offset);
   values.insert_or_assign(std::string(view(set.name)), value);

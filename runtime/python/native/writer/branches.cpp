@@ -108,7 +108,7 @@ class ZeroBranch {
   ZeroBranch(const char* function, const string& name, handle type, handle label)
       : code(function), type_(nb::cast<string>(type.attr("name"))), name_(name), target_(name_of_label(label)) {
     for (const ZeroTest& each : kZeroTests) {
-      if (each.types.find(" " + type_ + " ") != string::npos) test = &each;
+      if (each.types.contains(" " + type_ + " ")) test = &each;
     }
   }
 
