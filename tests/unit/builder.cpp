@@ -20,8 +20,6 @@ bool encodes_as(Builder& k, const std::string& text) {
   return built.machine_code() == parse(text, {.chip = std::string(built.target().chip->name)}).machine_code();
 }
 
-bool has(std::string_view text, std::string_view part) { return text.contains(part); }
-
 std::string fault_of(Builder& k) {
   try {
     (void)std::move(k).finish().code_object();
@@ -89,9 +87,9 @@ TEST_CASE("The builder describes its kernel on every chip, in text that reads ba
     CHECK(kernel.next_free_vgpr == 8);
     CHECK(kernel.lds_bytes == 36);
     CHECK(kernel.max_workgroup_size == 128);
-    CHECK(has(built.text(), "// two lines mem(3)\n"));
-    CHECK(has(built.text(), "// to mem (1)\n"));
-    CHECK(has(built.text(), "// first mem(3@1)\n"));
+    CHECK(built.text().contains("// two lines mem(3)\n"));
+    CHECK(built.text().contains("// to mem (1)\n"));
+    CHECK(built.text().contains("// first mem(3@1)\n"));
     CHECK(parse(built.text()).code_object() == built.code_object());
   }
 }
@@ -103,12 +101,12 @@ TEST_CASE("The builder reports every fault at its call") {
   k.ds_read_b64(v, v[0]);
   k.ds_read_b32(v[0], v[0], {mod::offset(1 << 16)});
   const std::string fault = fault_of(k);
-  CHECK(has(fault, "builder.cpp:" + std::to_string(line + 1) + ':'));
-  CHECK(has(fault, "builder.cpp:" + std::to_string(line + 2) + ':'));
+  CHECK(fault.contains("builder.cpp:" + std::to_string(line + 1) + ':'));
+  CHECK(fault.contains("builder.cpp:" + std::to_string(line + 2) + ':'));
 
   Builder lost("lost", make_target("gfx942"), 64);
   lost.s_branch(lost.label("nowhere"));
-  CHECK(has(fault_of(lost), "nowhere"));
+  CHECK(fault_of(lost).contains("nowhere"));
 }
 
 TEST_CASE("The builder refuses misuse") {

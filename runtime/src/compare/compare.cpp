@@ -156,7 +156,7 @@ Comparison compare(const Program& first, const Program& second) {
   if (!faults.empty()) {
     // The verifier adds something only where it points past instructions that merely moved.
     const Diagnostic& fault = faults.front();
-    const bool further = fault.line != 0 && where.find(fmt::format("> {}:{}:", fault.file, fault.line)) == where.npos;
+    const bool further = fault.line != 0 && !where.contains(fmt::format("> {}:{}:", fault.file, fault.line));
     return {Likeness::Different, further ? where + fault.text("note") + '\n' : where};
   }
   const std::string first_rest = listing_around_code(first), second_rest = listing_around_code(second);
